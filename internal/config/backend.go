@@ -1,0 +1,70 @@
+package config
+
+import "time"
+
+// The values of Backend.Host that are not a name.
+const (
+	HostPreserve = "preserve"
+	HostUpstream = "upstream"
+)
+
+// Backend is a group of interchangeable upstream servers.
+type Backend struct {
+	// Name is unique in a Config. A backend that a route gives as a URL is named by that URL.
+	Name     string
+	Pos      Pos
+	Implicit bool
+
+	// Endpoints is never empty.
+	Endpoints []Endpoint `key:"endpoints" required:"yes" doc:"The upstream servers: each a URL, or a url with a weight."`
+	// Host is HostPreserve, HostUpstream or the value to send.
+	Host string `key:"host" default:"preserve" check:"backendHost" doc:"The Host that the upstream gets: preserve keeps the client's, upstream sends the endpoint's own, anything else is sent as written."`
+	Pool Pool   `key:"pool" doc:"Keep-alive connections to the endpoints."`
+}
+
+// Endpoint is one upstream server.
+type Endpoint struct {
+	Pos Pos
+
+	URL    URL `key:"url" required:"yes" short:"yes" doc:"http://host[:port][/base-path] or unix:///path/to.sock."`
+	Weight int `key:"weight" default:"1" range:"1..1000000" doc:"This endpoint's share of the requests, relative to the others."`
+}
+
+// Pool bounds a backend's idle connections.
+type Pool struct {
+	MaxIdle     int           `key:"maxIdle" default:"10000" range:"0..10000000" doc:"Idle connections kept for reuse. 0 closes each one after its request."`
+	IdleTimeout time.Duration `key:"idleTimeout" default:"90s" range:"1ms.." doc:"How long an idle connection is kept."`
+}
+
+// Scheme is the way an endpoint is reached.
+type Scheme string
+
+// The schemes that an endpoint may have.
+const (
+	SchemeHTTP Scheme = "http"
+	SchemeUnix Scheme = "unix"
+)
+
+// URL is the checked location of an endpoint.
+type URL struct {
+	Scheme Scheme
+	// Host is a lower-case name or an IP address without brackets; empty for a Unix socket.
+	Host string
+	// Port is 80 unless the URL names one; 0 for a Unix socket.
+	Port uint16
+	// Address is what to dial: host:port, or the socket's path.
+	Address string
+	// Authority is the endpoint's own Host value: no default port, and "localhost" for a Unix socket.
+	Authority string
+	// BasePath goes before each request's path. It is percent-encoded, and is either empty or starts
+	// with a slash and does not end with one.
+	BasePath string
+}
+
+// String gives the URL in a form that is the same for every spelling of it.
+func (u URL) String() string {
+	if u.Scheme == SchemeUnix {
+		return "unix://" + u.Address
+	}
+	return string(u.Scheme) + "://" + u.Authority + u.BasePath
+}

@@ -1,0 +1,115 @@
+// Package config reads the gateway's YAML strictly and returns it resolved: variables filled in,
+// includes read, defaults and inheritance applied. Any goroutine but a reactor may call it, for it
+// reads files. A returned Config is read-only: routes share what they inherit.
+//
+// The tagged structs are the one definition of the format. The decoder and the JSON Schema are both
+// derived from them; shape.go lists the tags.
+package config
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Config is a whole, valid configuration.
+type Config struct {
+	// Files lists the files that were read, the main one first.
+	Files []string
+	// Routes are in file order: a file's own, then those of the files that it includes.
+	Routes []*Route
+
+	Engine Engine `key:"engine" doc:"Threads and queues of the request pipeline."`
+	// Listeners are in file order. There is at least one.
+	Listeners []*Listener `key:"listeners" named:"listener" oneof:"listen" doc:"Named addresses to serve on. Use it instead of listen."`
+	ClientIP  ClientIP    `key:"clientIP" doc:"How the client's address is found."`
+	Shutdown  Shutdown    `key:"shutdown" doc:"What happens after SIGTERM or SIGINT."`
+	// AccessLog is nil when the log is off.
+	AccessLog *AccessLog `key:"accessLog" default:"{}" none:"ok" doc:"One line for each request, on standard output. none turns it off."`
+	// Backends holds the named backends in file order, then those that routes give as a URL.
+	Backends []*Backend `key:"backends" named:"backend" doc:"Named groups of upstream servers."`
+}
+
+// Size is a number of bytes.
+type Size int64
+
+// Model is how the stages of the pipeline are laid onto threads.
+type Model string
+
+// The values of engine.model.
+const (
+	ModelExtended Model = "extended"
+	ModelFused    Model = "fused"
+)
+
+// Overload is what the engine does when a handler's queue is full.
+type Overload string
+
+// The values of engine.overload.
+const (
+	OverloadRefuse     Overload = "refuse"
+	OverloadDropOldest Overload = "dropOldest"
+)
+
+// Engine sizes the pipeline. A count of 0 leaves the choice to the engine, which knows the cores.
+type Engine struct {
+	Model            Model         `key:"model" default:"extended" enum:"extended|fused" doc:"extended runs five stages on their own threads; fused runs a request wholly on its client's reactor."`
+	Reactors         int           `key:"reactors" range:"0..1024" doc:"Event loops that own client sockets. 0 chooses from the cores."`
+	UpstreamReactors int           `key:"upstreamReactors" range:"0..1024" doc:"Event loops that own upstream sockets. 0 chooses from the cores."`
+	Handlers         int           `key:"handlers" range:"0..4096" doc:"Workers that route requests and start upstream calls. 0 chooses from the cores."`
+	Callbacks        int           `key:"callbacks" range:"0..4096" doc:"Workers that process upstream replies. 0 chooses from the cores."`
+	Queue            int           `key:"queue" default:"16384" range:"1..16777216" doc:"Requests that may wait for each handler."`
+	QueueTimeout     time.Duration `key:"queueTimeout" default:"5s" range:"1ms.." doc:"How long a request may wait for a handler before it gets 503."`
+	Overload         Overload      `key:"overload" default:"refuse" enum:"refuse|dropOldest" doc:"When the queues are full: refuse new connections, or drop the oldest queued request with 503."`
+}
+
+// Listener is one address that the gateway serves on.
+type Listener struct {
+	// Name is "default" for the listener that `listen` makes.
+	Name string
+	Pos  Pos
+
+	// Address is host:port, as net.Listen takes it. The host may be empty and the port 0.
+	Address  string           `key:"address" required:"yes" check:"address" doc:"host:port to listen on. An empty host means every interface; port 0 takes a free port."`
+	Limits   ListenerLimits   `key:"limits" doc:"Bounds on what clients may hold."`
+	Timeouts ListenerTimeouts `key:"timeouts" doc:"Time limits that apply before a route is chosen."`
+}
+
+// ListenerLimits bounds what the clients of one listener may hold.
+type ListenerLimits struct {
+	Connections int  `key:"connections" default:"100000" range:"1..100000000" doc:"Client connections open at once."`
+	HeaderBytes Size `key:"headerBytes" default:"64KiB" range:"1KiB..1MiB" doc:"Size of a request line and its header fields."`
+}
+
+// ListenerTimeouts are the time limits that apply before a route is chosen. Both are positive.
+type ListenerTimeouts struct {
+	ReadHeaders time.Duration `key:"readHeaders" default:"10s" range:"1ms.." doc:"Time for a client to send a whole request head."`
+	KeepAlive   time.Duration `key:"keepAlive" default:"75s" range:"1ms.." doc:"How long a client connection may stay idle between requests."`
+}
+
+// ClientIP says whose forwarded fields are believed.
+type ClientIP struct {
+	// TrustedProxies are masked, and IPv4 is never in its IPv6-mapped form.
+	TrustedProxies []netip.Prefix `key:"trustedProxies" doc:"Addresses or CIDR ranges of the proxies whose X-Forwarded-* fields are believed."`
+}
+
+// Shutdown times a graceful stop.
+type Shutdown struct {
+	Delay time.Duration `key:"delay" default:"0s" doc:"How long to go on accepting connections after the signal."`
+	Drain time.Duration `key:"drain" default:"30s" doc:"How long requests in flight then get to finish."`
+}
+
+// LogFormat is the form of an access log line.
+type LogFormat string
+
+// The values of accessLog.format.
+const (
+	LogAuto LogFormat = "auto"
+	LogJSON LogFormat = "json"
+	LogText LogFormat = "text"
+)
+
+// AccessLog configures the line written for each request.
+type AccessLog struct {
+	Format      LogFormat `key:"format" default:"auto" enum:"auto|json|text" doc:"auto writes text to a terminal and JSON to anything else."`
+	RedactQuery []string  `key:"redactQuery" check:"filled" doc:"Query parameters whose values are left out of the log."`
+}

@@ -1,0 +1,69 @@
+package config
+
+import (
+	"encoding/json"
+	"strconv"
+	"unicode/utf8"
+)
+
+// Text is a string with the place where it was written, so that a later check can point at it.
+type Text struct {
+	Value string
+	Pos   Pos
+	// Filled lists, in order, the parts of Value that came from a variable or a file. They may be
+	// secret, and they are data: a brace in one does not open a placeholder.
+	Filled []Span
+}
+
+// Span is the bytes from Start up to, and not including, End.
+type Span struct{ Start, End int }
+
+// Secret reports whether any of the text came from a variable or a file.
+func (t Text) Secret() bool { return len(t.Filled) > 0 }
+
+const maxQuoted = 80
+
+// Quote gives the text for use in a message: quoted and cut short, or withheld if it may be secret.
+func (t Text) Quote() string {
+	if t.Secret() {
+		return "the value filled in from ${...}"
+	}
+	if utf8.RuneCountInString(t.Value) > maxQuoted {
+		return strconv.Quote(string([]rune(t.Value)[:maxQuoted]) + "...")
+	}
+	return strconv.Quote(t.Value)
+}
+
+// Pair is one entry of a map.
+type Pair struct{ Name, Value Text }
+
+// Pairs is a map in file order. No name appears twice.
+type Pairs []Pair
+
+// JSON is a compact JSON document, cut so that its string values stand apart from its syntax.
+type JSON []JSONPart
+
+// JSONPart is either JSON syntax, to be sent as it is, or the content of a string value.
+type JSONPart struct {
+	Text
+	// IsString marks content: not escaped, and without its quotes, which the neighbouring parts hold.
+	IsString bool
+}
+
+// Bytes joins the parts into the document.
+func (j JSON) Bytes() []byte {
+	var out []byte
+	for _, part := range j {
+		if part.IsString {
+			out = append(out, escapeJSON(part.Value)...)
+		} else {
+			out = append(out, part.Value...)
+		}
+	}
+	return out
+}
+
+func escapeJSON(s string) string {
+	quoted, _ := json.Marshal(s) // A string always encodes.
+	return string(quoted[1 : len(quoted)-1])
+}
