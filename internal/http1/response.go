@@ -1,0 +1,126 @@
+package http1
+
+import (
+	"bytes"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"tandem/internal/message"
+)
+
+var errStatusLine = malformed("the status line is not HTTP/1.1 CODE PHRASE with a code from 100 to 599")
+
+// Reuse is what a response says about the future of its connection.
+type Reuse struct {
+	// Refused is set by a close option anywhere in Connection.
+	Refused bool
+	// Within is the upstream's own idle limit, from "Keep-Alive: timeout=N", or 0.
+	Within time.Duration
+}
+
+// CheckResponse refuses a head, delimited by HeadScanner, that is malformed or ambiguous, and
+// copies its phrase and end-to-end fields into r. It leaves status and length to the caller.
+func CheckResponse(head []byte, r *message.Response) (Reuse, *Error) {
+	line, lines := cutLine(head)
+	versionText, rest, _ := bytes.Cut(line, []byte{' '})
+	code, phrase, _ := bytes.Cut(rest, []byte{' '})
+	version, err := parseVersion(versionText)
+	if err != nil || len(code) != 3 || code[0] < '1' || code[0] > '5' || !isDigit(code[1]) || !isDigit(code[2]) ||
+		!message.ValidValue(phrase) {
+		return Reuse{}, errStatusLine
+	}
+	r.Phrase = r.Header.Keep(phrase)
+	var h hop
+	if err := h.readFields(lines, version, &r.Header); err != nil {
+		return Reuse{}, err
+	}
+	h.dropNamed(&r.Header)
+	// A 426 must name the protocols too (RFC 9110, section 15.5.22).
+	if len(h.protocols) > 0 && (string(code) == "101" || string(code) == "426") {
+		r.Header.Add("Upgrade", h.protocols)
+	}
+	return Reuse{Refused: h.close, Within: idleLimit(h.keepAlive)}, nil
+}
+
+func idleLimit(keepAlive []byte) time.Duration {
+	for parameter := range message.Elements(keepAlive) {
+		if text, ok := bytes.CutPrefix(parameter, []byte("timeout=")); ok {
+			if seconds, err := strconv.ParseUint(string(text), 10, 20); err == nil {
+				return time.Duration(seconds) * time.Second
+			}
+		}
+	}
+	return 0
+}
+
+// ResponseFraming chooses how the body of r reaches a client.
+func ResponseFraming(r *message.Response, method string, client message.Version) Framing {
+	switch {
+	case r.Status == http.StatusSwitchingProtocols:
+		return UntilClose
+	case !r.HasBody(method):
+		return NoBody
+	case r.Length != message.UnknownLength:
+		return Sized
+	case client == message.HTTP10:
+		return UntilClose
+	}
+	return Chunked
+}
+
+// ProtocolPrefix begins every response.
+const ProtocolPrefix = "HTTP/1.1 "
+
+// AppendResponse appends the head of r, interim or final, as it goes to a client.
+func AppendResponse(dst []byte, r *message.Response, framing Framing, client message.Version, keepAlive bool) []byte {
+	dst = append(dst, ProtocolPrefix...)
+	dst = strconv.AppendInt(dst, int64(r.Status), 10)
+	dst = append(dst, ' ')
+	if r.Phrase != nil {
+		dst = append(dst, r.Phrase...)
+	} else {
+		dst = append(dst, http.StatusText(r.Status)...)
+	}
+	dst = append(dst, "\r\n"...)
+	dst = r.Header.AppendLines(dst, "")
+	if r.Status == http.StatusSwitchingProtocols || r.Status == http.StatusUpgradeRequired && r.Header.Get("Upgrade") != nil {
+		dst = append(dst, "Connection: Upgrade\r\n"...)
+	}
+	if r.Status < http.StatusOK {
+		return append(dst, "\r\n"...)
+	}
+	if r.Header.Get("Date") == nil { // RFC 9110, section 6.6.1
+		dst = append(dst, dateLine()...)
+	}
+	if framing == Chunked {
+		dst = append(dst, chunkedLine...)
+	} else if r.Length != message.UnknownLength && r.Status != http.StatusNoContent {
+		dst = appendLength(dst, r.Length)
+	}
+	if !keepAlive {
+		dst = append(dst, "Connection: close\r\n"...)
+	} else if client == message.HTTP10 {
+		dst = append(dst, "Connection: keep-alive\r\n"...)
+	}
+	return append(dst, "\r\n"...)
+}
+
+type date struct {
+	second int64
+	line   string
+}
+
+var lastDate atomic.Pointer[date]
+
+// dateLine formats the time once a second.
+func dateLine() string {
+	now := time.Now()
+	d := lastDate.Load()
+	if d == nil || d.second != now.Unix() {
+		d = &date{now.Unix(), "Date: " + now.UTC().Format(http.TimeFormat) + "\r\n"}
+		lastDate.Store(d)
+	}
+	return d.line
+}

@@ -1,0 +1,188 @@
+package reactor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"syscall"
+
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
+	gnetsocket "github.com/panjf2000/gnet/v2/pkg/socket"
+	"golang.org/x/sys/unix"
+)
+
+// tune turns Nagle's delay off, and has the kernel notice a silent, dead peer within two minutes.
+func tune(fd int) error {
+	return errors.Join(gnetsocket.SetNoDelay(fd, 1), gnetsocket.SetKeepAlive(fd, true, 60, 15, 4))
+}
+
+// Address is a place to connect to: a Unix socket if Path is set, and otherwise TCP.
+type Address struct {
+	TCP  netip.AddrPort
+	Path string
+}
+
+func (a Address) String() string {
+	if a.Path != "" {
+		return "unix:" + a.Path
+	}
+	return a.TCP.String()
+}
+
+func (a Address) sockaddr() (family int, to unix.Sockaddr) {
+	switch {
+	case a.Path != "":
+		return unix.AF_UNIX, &unix.SockaddrUnix{Name: a.Path}
+	case a.TCP.Addr().Is4():
+		return unix.AF_INET, &unix.SockaddrInet4{Addr: a.TCP.Addr().As4(), Port: int(a.TCP.Port())}
+	}
+	return unix.AF_INET6, gnetsocket.TCPAddrToSockaddr(net.TCPAddrFromAddrPort(a.TCP))
+}
+
+// Dial begins a connection. The owner runs when there is reason to ask Connected.
+func (l *Loop) Dial(s *Socket, address Address, owner Task) error {
+	family, to := address.sockaddr()
+	fd, err := openSocket(family)
+	if err != nil {
+		return err
+	}
+	if family != unix.AF_UNIX {
+		err = tune(fd)
+	}
+	if err == nil {
+		err = unix.Connect(fd, to)
+	}
+	if err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		_ = unix.Close(fd) // the first error is the one to tell
+		return err
+	}
+	if err := l.Attach(s, fd, owner); err != nil {
+		return err
+	}
+	s.ready = 0
+	return nil
+}
+
+// Connected reports whether the connection that Dial began is made, or why it failed.
+func (s *Socket) Connected() (bool, error) {
+	if s.ready == 0 {
+		return false, nil
+	}
+	if _, err := unix.Getpeername(int(s.fd)); err == nil {
+		s.ready |= writable
+		return true, nil
+	}
+	s.ready = 0
+	code, err := unix.GetsockoptInt(int(s.fd), unix.SOL_SOCKET, unix.SO_ERROR)
+	if err == nil && code != 0 {
+		err = unix.Errno(code)
+	}
+	return false, err
+}
+
+// Exhausted reports whether err means that this machine is out of descriptors, ports or memory.
+func Exhausted(err error) bool {
+	for _, code := range [...]error{unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM, unix.ENOSPC} {
+		if errors.Is(err, code) {
+			return true
+		}
+	}
+	return false
+}
+
+// Listener is a listening TCP socket. Accepted connections inherit its options.
+type Listener struct {
+	// Address is where it is bound, with the port that the kernel chose for port 0.
+	Address netip.AddrPort
+	socket  Socket
+	fd      int
+}
+
+// Listen binds address. Connections queue in the kernel until a loop watches the listener.
+func Listen(address string) (*Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	bound, err := config.Listen(context.Background(), "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	// Only a duplicate is kept, so that the runtime's own poller does not wake for each client.
+	defer bound.Close()
+	raw, err := bound.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	ln := &Listener{Address: bound.Addr().(*net.TCPAddr).AddrPort()}
+	var dupErr error
+	err = raw.Control(func(fd uintptr) {
+		if dupErr = tune(int(fd)); dupErr == nil {
+			ln.fd, dupErr = gnetsocket.Dup(int(fd))
+		}
+	})
+	if err = errors.Join(err, dupErr); err != nil {
+		return nil, fmt.Errorf("listen tcp %s: %w", address, err)
+	}
+	return ln, nil
+}
+
+// Watch runs owner whenever connections arrive at ln. On failure it closes ln.
+func (l *Loop) Watch(ln *Listener, owner Task) error {
+	fd := ln.fd
+	ln.fd = -1
+	return l.Attach(&ln.socket, fd, owner)
+}
+
+// Accept returns the descriptor of a waiting connection, or -1 if there is none.
+func (ln *Listener) Accept() (fd int, peer netip.AddrPort, err error) {
+	for {
+		fd, from, err := gnetsocket.Accept(int(ln.socket.fd))
+		switch {
+		case errors.Is(err, unix.EAGAIN):
+			return -1, peer, nil
+		case errors.Is(err, unix.ECONNABORTED), errors.Is(err, unix.EINTR):
+			continue
+		case err != nil:
+			return -1, peer, err
+		}
+		switch from := from.(type) {
+		case *unix.SockaddrInet4:
+			peer = netip.AddrPortFrom(netip.AddrFrom4(from.Addr), uint16(from.Port))
+		case *unix.SockaddrInet6:
+			peer = netip.AddrPortFrom(netip.AddrFrom16(from.Addr).Unmap(), uint16(from.Port))
+		}
+		return fd, peer, nil
+	}
+}
+
+// Close stops listening. Once a loop watches ln, only that loop may call it.
+func (ln *Listener) Close() {
+	if ln.fd >= 0 {
+		_ = unix.Close(ln.fd) // the descriptor is released whatever the result
+		ln.fd = -1
+	}
+	ln.socket.Close()
+}
+
+// Refuse sends a last word on a connection that no loop has, and closes it.
+func Refuse(fd int, word []byte) {
+	// Closing with the request unread would reset the connection, and the word could be lost.
+	var request [4 << 10]byte
+	_, _ = unix.Read(fd, request[:])
+	_, _ = unix.Write(fd, word)
+	_ = unix.Close(fd)
+}
+
+func readinessOf(event netpoll.IOEvent, flags netpoll.IOFlags) (r readiness) {
+	if netpoll.IsErrorEvent(event, flags) || peerFinished(event) {
+		return readable | writable | hungUp | news
+	}
+	if netpoll.IsReadEvent(event) {
+		r |= readable
+	}
+	if netpoll.IsWriteEvent(event) {
+		r |= writable
+	}
+	return r
+}

@@ -1,0 +1,222 @@
+package reactor
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Executor runs tasks somewhere. The engine models differ only in their executors.
+type Executor interface {
+	// Submit takes a task. Tasks with the same shard tend to meet the same worker.
+	Submit(t Task, shard int)
+	// Full reports whether new work is being refused.
+	Full() bool
+	// Stop waits for the tasks that were submitted.
+	Stop()
+}
+
+// InPlace is the Executor that runs each task at once, on the caller's goroutine.
+type InPlace struct{}
+
+// Submit runs t.
+func (InPlace) Submit(t Task, _ int) { Protect(t) }
+
+// Full is false: nothing queues.
+func (InPlace) Full() bool { return false }
+
+// Stop does nothing.
+func (InPlace) Stop() {}
+
+// Shedder is a Task that a pool may give up. Other tasks always run.
+type Shedder interface {
+	Task
+	// Shed is called in place of Run.
+	Shed()
+}
+
+// Limits bounds the queues of a pool, for the tasks that are Shedders.
+type Limits struct {
+	// Queue is how many tasks may wait for each worker; 0 is any number.
+	Queue int
+	// Wait is how long one may wait; 0 is for ever.
+	Wait time.Duration
+	// DropOldest sheds the longest-waiting task of a full queue, in place of the new one.
+	DropOldest bool
+}
+
+// Pool is a fixed set of workers, each with its own queue. No task waits while a worker sleeps:
+// each new task wakes a sleeper, and a worker steals before it sleeps.
+type Pool struct {
+	limits   Limits
+	workers  []worker
+	sleepers atomic.Int32
+	wake     chan struct{}
+	stop     chan struct{}
+	done     sync.WaitGroup
+}
+
+type worker struct {
+	mu    sync.Mutex
+	queue []queued // those before next have been taken
+	next  int
+	depth atomic.Int32
+	_     [64]byte // keeps neighbours off this cache line
+}
+
+type queued struct {
+	task   Task
+	expiry time.Duration
+}
+
+// NewPool starts a pool.
+func NewPool(workers int, limits Limits) *Pool {
+	p := &Pool{
+		limits: limits, workers: make([]worker, workers),
+		wake: make(chan struct{}, workers), stop: make(chan struct{}),
+	}
+	for i := range p.workers {
+		p.done.Go(func() { p.work(i) })
+	}
+	return p
+}
+
+// Submit queues a task, or sheds one if the queue is full.
+func (p *Pool) Submit(t Task, shard int) {
+	entry := queued{task: t}
+	if p.limits.Wait != 0 {
+		entry.expiry = Now() + p.limits.Wait
+	}
+	w := &p.workers[shard%len(p.workers)]
+	var shed Shedder
+	w.mu.Lock()
+	if p.full(w) {
+		if !p.limits.DropOldest {
+			if shed, _ = t.(Shedder); shed != nil {
+				w.mu.Unlock()
+				shed.Shed()
+				return
+			}
+		} else if shed, _ = w.queue[w.next].task.(Shedder); shed != nil {
+			w.pop()
+		}
+	}
+	w.push(entry)
+	w.mu.Unlock()
+	p.wakeOne()
+	if shed != nil {
+		shed.Shed()
+	}
+}
+
+func (p *Pool) full(w *worker) bool {
+	return p.limits.Queue != 0 && int(w.depth.Load()) >= p.limits.Queue
+}
+
+// Full reports whether some queue is full and new tasks are the ones to be shed.
+func (p *Pool) Full() bool {
+	for i := range p.workers {
+		if p.full(&p.workers[i]) {
+			return !p.limits.DropOldest
+		}
+	}
+	return false
+}
+
+// Stop ends the workers once the queues are empty, and waits for that.
+func (p *Pool) Stop() {
+	close(p.stop)
+	p.done.Wait()
+}
+
+// claimSleeper takes one off the count of sleepers. A claim for another obliges the caller to send a wake.
+func (p *Pool) claimSleeper() bool {
+	for n := p.sleepers.Load(); n > 0; n = p.sleepers.Load() {
+		if p.sleepers.CompareAndSwap(n, n-1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Pool) wakeOne() {
+	if p.claimSleeper() {
+		p.wake <- struct{}{}
+	}
+}
+
+func (p *Pool) work(self int) {
+	for {
+		entry, ok := p.take(self)
+		if !ok {
+			// Counting itself first means that a task queued from here on comes with a wake.
+			p.sleepers.Add(1)
+			if p.waiting() && p.claimSleeper() {
+				continue
+			}
+			select {
+			case <-p.wake:
+			case <-p.stop:
+				if !p.waiting() {
+					return
+				}
+			}
+			continue
+		}
+		if entry.expiry != 0 && Now() > entry.expiry {
+			if s, ok := entry.task.(Shedder); ok {
+				s.Shed()
+				continue
+			}
+		}
+		Protect(entry.task)
+	}
+}
+
+func (p *Pool) waiting() bool {
+	for i := range p.workers {
+		if p.workers[i].depth.Load() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// take returns the oldest task of the worker's own queue, or else of another's.
+func (p *Pool) take(self int) (entry queued, ok bool) {
+	for i := range p.workers {
+		w := &p.workers[(self+i)%len(p.workers)]
+		if w.depth.Load() == 0 {
+			continue
+		}
+		w.mu.Lock()
+		if ok = w.next < len(w.queue); ok {
+			entry = w.pop()
+		}
+		w.mu.Unlock()
+		if ok {
+			break
+		}
+	}
+	return entry, ok
+}
+
+func (w *worker) push(entry queued) {
+	if len(w.queue) == cap(w.queue) && w.next > len(w.queue)/2 {
+		n := copy(w.queue, w.queue[w.next:])
+		clear(w.queue[n:])
+		w.queue, w.next = w.queue[:n], 0
+	}
+	w.queue = append(w.queue, entry)
+	w.depth.Add(1)
+}
+
+func (w *worker) pop() queued {
+	entry := w.queue[w.next]
+	w.queue[w.next] = queued{}
+	if w.next++; w.next == len(w.queue) {
+		w.queue, w.next = w.queue[:0], 0
+	}
+	w.depth.Add(-1)
+	return entry
+}

@@ -1,0 +1,223 @@
+package reactor
+
+import (
+	"errors"
+	"io"
+
+	gnetio "github.com/panjf2000/gnet/v2/pkg/io"
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
+	gnetsocket "github.com/panjf2000/gnet/v2/pkg/socket"
+	"golang.org/x/sys/unix"
+)
+
+// joinBytes is the size up to which copying the parts of a Send together beats writev.
+const joinBytes = 16 << 10
+
+// readiness is what the poller has said since the socket last proved otherwise.
+//
+// It is only ever a reason to ask the kernel. An event may be meant for a closed socket whose
+// descriptor this one has been given, and must then do no harm.
+type readiness uint8
+
+const (
+	readable readiness = 1 << iota
+	writable
+	hungUp // the peer has closed its side, or the connection has failed
+	news   // hungUp has been reported since Peer last looked
+)
+
+// Socket is a non-blocking connection, registered once and edge-triggered. Its owner runs on
+// every event. To pause the peer, the owner just does not read. An idle socket holds no buffer.
+type Socket struct {
+	loop   *Loop
+	owner  Task
+	unread backlog
+	unsent backlog
+	// Sent counts the bytes that the kernel has taken.
+	Sent  int64
+	fd    int32
+	ready readiness
+	peer  PeerState
+}
+
+// Attach makes s the socket of fd on this loop. On failure it closes fd.
+func (l *Loop) Attach(s *Socket, fd int, owner Task) error {
+	if err := l.poller.AddReadWrite(&netpoll.PollAttachment{FD: fd}, true); err != nil {
+		return errors.Join(err, unix.Close(fd))
+	}
+	*s = Socket{loop: l, owner: owner, fd: int32(fd), ready: writable}
+	if fd >= len(l.sockets) {
+		l.sockets = append(l.sockets, make([]*Socket, fd+1-len(l.sockets))...)
+	}
+	l.sockets[fd] = s
+	return nil
+}
+
+// Owners calls visit with the owner of each open socket.
+func (l *Loop) Owners(visit func(Task)) {
+	for _, s := range l.sockets {
+		if s != nil {
+			visit(s.owner)
+		}
+	}
+}
+
+// Consumer uses the first bytes of data and returns how many. It may change those in place, and
+// must not keep data.
+type Consumer func(data []byte) (used int)
+
+// Offer passes consume the bytes that it left over earlier, if there are any.
+func (s *Socket) Offer(consume Consumer) {
+	if s.HasUnread() {
+		if used := consume(s.unread.bytes()); s.loop != nil {
+			s.unread.drop(used)
+		}
+	}
+}
+
+// Read reads once, and passes consume the bytes that it left over followed by the new ones.
+// It returns how many were new: 0 if none were ready. The error is io.EOF at the peer's close.
+func (s *Socket) Read(consume Consumer) (int, error) {
+	if !s.Readable() {
+		return 0, nil
+	}
+	in := s.loop.in
+	n, err := receive(int(s.fd), in)
+	switch {
+	case errors.Is(err, unix.EAGAIN):
+		s.ready &^= readable
+		return 0, nil
+	case err != nil:
+		return 0, err
+	case n == 0:
+		return 0, io.EOF
+	case n < len(in) && s.ready&hungUp == 0:
+		// A short read emptied the socket, and whatever comes next raises an event. Only a close
+		// that has been reported already would not.
+		s.ready &^= readable
+	}
+	if s.HasUnread() {
+		s.unread.add(in[:n])
+		s.Offer(consume)
+	} else if used := consume(in[:n]); used < n && s.loop != nil {
+		s.unread.add(in[used:n])
+	}
+	return n, nil
+}
+
+// Readable reports whether a Read might bring something.
+func (s *Socket) Readable() bool { return s.ready&readable != 0 }
+
+// HasUnread reports whether a consumer has left bytes over.
+func (s *Socket) HasUnread() bool { return s.unread.buffer != nil }
+
+// Send writes the three parts in one system call, and keeps a copy of what the kernel does not
+// take. Callers bound that copy by sending nothing more while Backlogged. It may append to head,
+// and tail may lie in head's spare capacity.
+func (s *Socket) Send(head, body, tail []byte) error {
+	size := len(head) + len(body) + len(tail)
+	if size == 0 {
+		return nil
+	}
+	parts := [...][]byte{head, body, tail}
+	sent := 0
+	if !s.Backlogged() && s.ready&writable != 0 {
+		var err error
+		if size <= joinBytes {
+			// The joined bytes begin after tail, so they cannot overwrite it.
+			joined := head
+			if len(tail) > 0 {
+				joined = append(tail[len(tail):], head...)
+			}
+			sent, err = send(int(s.fd), append(append(joined, body...), tail...))
+		} else {
+			sent, err = gnetio.Writev(int(s.fd), parts[:])
+		}
+		if sent, err = s.wrote(sent, size, err); err != nil {
+			return err
+		}
+	}
+	for _, part := range parts {
+		skip := min(sent, len(part))
+		sent -= skip
+		s.unsent.add(part[skip:])
+	}
+	return nil
+}
+
+// Flush sends what it can of the backlog.
+func (s *Socket) Flush() error {
+	if !s.Backlogged() || s.ready&writable == 0 {
+		return nil
+	}
+	backlog := s.unsent.bytes()
+	n, err := send(int(s.fd), backlog)
+	if n, err = s.wrote(n, len(backlog), err); err == nil {
+		s.unsent.drop(n)
+	}
+	return err
+}
+
+func (s *Socket) wrote(n, size int, err error) (int, error) {
+	if err != nil && !errors.Is(err, unix.EAGAIN) {
+		// What the peer sent before it failed can still be read.
+		s.ready |= readable | hungUp
+		s.unsent.clear()
+		return 0, err
+	}
+	n = max(n, 0)
+	if s.Sent += int64(n); n < size {
+		s.ready &^= writable
+	}
+	return n, nil
+}
+
+// Backlogged reports whether bytes wait for the peer to make room.
+func (s *Socket) Backlogged() bool { return s.unsent.buffer != nil }
+
+// Unacknowledged returns how many of the bytes that were sent the peer's kernel has not confirmed.
+func (s *Socket) Unacknowledged() int64 { return int64(unacknowledged(int(s.fd))) }
+
+// PeerState is how much of a connection is left.
+type PeerState uint8
+
+// A peer that has closed its socket looks Finished until something is sent to it.
+const (
+	Open     PeerState = iota
+	Finished           // it will send no more
+	Gone               // the connection has failed
+)
+
+// Peer tells whether the peer has closed, without reading what it sent before.
+func (s *Socket) Peer() PeerState {
+	if s.ready&news != 0 {
+		s.ready &^= news
+		s.peer = peerState(int(s.fd))
+	}
+	return s.peer
+}
+
+// CloseWrite tells the peer that nothing more will be sent. The backlog must be empty.
+func (s *Socket) CloseWrite() {
+	_ = unix.Shutdown(int(s.fd), unix.SHUT_WR) // a failure shows in the next Read
+}
+
+// Reset closes the connection in a way that the peer cannot take for a proper end.
+func (s *Socket) Reset() {
+	if s.loop != nil {
+		_ = gnetsocket.SetLinger(int(s.fd), 0) // fails only if the connection has already
+		s.Close()
+	}
+}
+
+// Close closes the socket and drops its backlog. A second call does nothing.
+func (s *Socket) Close() {
+	if s.loop == nil {
+		return
+	}
+	s.loop.sockets[s.fd] = nil
+	_ = unix.Close(int(s.fd)) // the descriptor is released whatever the result
+	s.unsent.clear()
+	// The unread bytes are left to the collector: a consumer may be looking at them.
+	*s = Socket{fd: -1, Sent: s.Sent, peer: Gone}
+}

@@ -1,0 +1,81 @@
+package reactor
+
+import (
+	"errors"
+	"syscall"
+
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
+	"golang.org/x/sys/unix"
+)
+
+func receive(fd int, p []byte) (int, error) { return unix.Read(fd, p) }
+func send(fd int, p []byte) (int, error)    { return unix.Write(fd, p) }
+
+func openSocket(family int) (int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := unix.Socket(family, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return -1, err
+	}
+	unix.CloseOnExec(fd)
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return -1, errors.Join(err, unix.Close(fd))
+	}
+	return fd, nil
+}
+
+// peerFinished is false because kqueue's EV_EOF is already among gnet's error events.
+func peerFinished(netpoll.IOEvent) bool { return false }
+
+// The states of netinet/tcp_fsm.h that matter here.
+const (
+	tcpClosed    = 0
+	tcpCloseWait = 5
+)
+
+func peerState(fd int) PeerState {
+	info, err := unix.GetsockoptTCPConnectionInfo(fd, unix.IPPROTO_TCP, unix.TCP_CONNECTION_INFO)
+	switch {
+	case err != nil || info.State == tcpClosed:
+		return Gone
+	case info.State == tcpCloseWait:
+		return Finished
+	}
+	return Open
+}
+
+func unacknowledged(fd int) int {
+	n, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NWRITE) // 0, the cautious answer, on failure
+	return n
+}
+
+// bell wakes a loop from its poller, through a pipe.
+type bell struct{ fd, ringer int }
+
+func openBell() (bell, error) {
+	var ends [2]int
+	if err := unix.Pipe(ends[:]); err != nil {
+		return bell{}, err
+	}
+	b := bell{ends[0], ends[1]}
+	unix.CloseOnExec(b.fd)
+	unix.CloseOnExec(b.ringer)
+	if err := errors.Join(unix.SetNonblock(b.fd, true), unix.SetNonblock(b.ringer, true)); err != nil {
+		b.close()
+		return bell{}, err
+	}
+	return b, nil
+}
+
+func (b bell) ring() { _, _ = unix.Write(b.ringer, []byte{0}) } // a full pipe has rung already
+
+func (b bell) hush() {
+	var rings [256]byte
+	_, _ = unix.Read(b.fd, rings[:])
+}
+
+func (b bell) close() {
+	_ = unix.Close(b.fd)
+	_ = unix.Close(b.ringer)
+}

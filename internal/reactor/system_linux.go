@@ -1,0 +1,68 @@
+package reactor
+
+import (
+	"unsafe"
+
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
+	"golang.org/x/sys/unix"
+)
+
+// receive and send never block, so they skip the scheduler's book-keeping; and unlike read and
+// write they skip the kernel's file layer. A test holds the path to no allocation.
+func receive(fd int, p []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, p, 0) }
+func send(fd int, p []byte) (int, error)    { return transfer(unix.SYS_SENDTO, fd, p, unix.MSG_NOSIGNAL) }
+
+func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+func openSocket(family int) (int, error) {
+	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+}
+
+func peerFinished(event netpoll.IOEvent) bool { return event&unix.EPOLLRDHUP != 0 }
+
+func peerState(fd int) PeerState {
+	watch := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
+	for {
+		if _, err := unix.Poll(watch, 0); err != unix.EINTR { //nolint:errorlint // Poll returns a bare Errno
+			break
+		}
+	}
+	switch events := watch[0].Revents; {
+	case events&unix.POLLERR != 0:
+		return Gone
+	case events != 0:
+		return Finished
+	}
+	return Open
+}
+
+func unacknowledged(fd int) int {
+	n, _ := unix.IoctlGetInt(fd, unix.SIOCOUTQ) // 0, the cautious answer, on failure
+	return n
+}
+
+// bell wakes a loop from its poller. gnet's own Trigger allocates for each call, and runs its
+// tasks until none is left, ahead of the sockets.
+type bell struct{ fd int }
+
+func openBell() (bell, error) {
+	fd, err := unix.Eventfd(0, unix.EFD_NONBLOCK|unix.EFD_CLOEXEC)
+	return bell{fd}, err
+}
+
+var one = uint64(1)
+
+func (b bell) ring() {
+	_, _, _ = unix.RawSyscall(unix.SYS_WRITE, uintptr(b.fd), uintptr(unsafe.Pointer(&one)), unsafe.Sizeof(one))
+}
+
+// hush has nothing to do: each write is a new edge, and the counter has 64 bits.
+func (b bell) hush() {}
+
+func (b bell) close() { _ = unix.Close(b.fd) }

@@ -1,0 +1,126 @@
+package reactor
+
+import (
+	"container/heap"
+	"time"
+)
+
+// Timer runs a task on its loop at a deadline.
+//
+// Moving a deadline later, or clearing it, is one store: the timer keeps its place in the queue
+// and is sorted again only when that place comes up. So a busy connection pays almost nothing.
+type Timer struct {
+	task     Task
+	deadline time.Duration // 0 if none
+	place    time.Duration // its key in the queue; 0 outside it
+	index    int
+}
+
+// Bind says what the timer runs.
+func (t *Timer) Bind(task Task) { t.task = task }
+
+// Schedule sets the deadline of t on the clock of Now. A deadline of 0 is never.
+func (l *Loop) Schedule(t *Timer, deadline time.Duration) {
+	t.deadline = deadline
+	if deadline == 0 || t.place != 0 && t.place <= deadline {
+		return
+	}
+	queued := t.place != 0
+	t.place = deadline
+	if queued {
+		heap.Fix(&l.timers.queue, t.index)
+	} else {
+		heap.Push(&l.timers.queue, t)
+	}
+	l.timers.arm()
+}
+
+// Forget takes t out of the queue, so that it does not keep its owner alive.
+func (l *Loop) Forget(t *Timer) {
+	if t.deadline = 0; t.place != 0 {
+		heap.Remove(&l.timers.queue, t.index)
+	}
+}
+
+// After returns the deadline that lies timeout after start. A timeout of 0 is never.
+func After(start, timeout time.Duration) time.Duration {
+	if timeout == 0 {
+		return 0
+	}
+	return start + timeout
+}
+
+// Earliest returns the earlier of two deadlines.
+func Earliest(a, b time.Duration) time.Duration {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}
+
+// Passed reports whether a deadline has come.
+func (l *Loop) Passed(deadline time.Duration) bool { return deadline != 0 && deadline <= l.now }
+
+// timers is a loop's timer queue. gnet's poller takes no timeout, so one runtime timer wakes the
+// loop for the earliest of them.
+type timers struct {
+	loop   *Loop
+	queue  timerQueue
+	alarm  *time.Timer
+	ringAt time.Duration
+	signal Signal
+}
+
+func (ts *timers) init(l *Loop) {
+	ts.loop = l
+	ts.signal.Bind(l, ts)
+	ts.alarm = time.AfterFunc(time.Hour, ts.signal.Wake)
+}
+
+func (ts *timers) arm() {
+	if len(ts.queue) > 0 && Earliest(ts.ringAt, ts.queue[0].place) != ts.ringAt {
+		ts.ringAt = ts.queue[0].place
+		ts.alarm.Reset(ts.ringAt - Now())
+	}
+}
+
+// Run fires the timers that are due, within the share that tasks have.
+func (ts *timers) Run() {
+	l := ts.loop
+	ts.ringAt = 0
+	for until := l.now + taskShare; len(ts.queue) > 0 && l.Passed(ts.queue[0].place) && l.now <= until; l.now = Now() {
+		t := ts.queue[0]
+		deadline := t.deadline
+		l.Forget(t)
+		if l.Passed(deadline) {
+			Protect(t.task)
+		} else {
+			l.Schedule(t, deadline)
+		}
+	}
+	ts.arm()
+}
+
+type timerQueue []*Timer
+
+func (q timerQueue) Len() int           { return len(q) }
+func (q timerQueue) Less(i, j int) bool { return q[i].place < q[j].place }
+
+func (q timerQueue) Swap(i, j int) {
+	q[i], q[j] = q[j], q[i]
+	q[i].index, q[j].index = i, j
+}
+
+func (q *timerQueue) Push(item any) {
+	t := item.(*Timer)
+	t.index = len(*q)
+	*q = append(*q, t)
+}
+
+func (q *timerQueue) Pop() any {
+	last := len(*q) - 1
+	t := (*q)[last]
+	(*q)[last], t.place = nil, 0
+	*q = (*q)[:last]
+	return t
+}
