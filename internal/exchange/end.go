@@ -1,0 +1,113 @@
+package exchange
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"tandem/internal/config"
+	"tandem/internal/message"
+)
+
+// Note records why the exchange ends, unless a reason is on record already. The cause, which may
+// be nil, is for the operator alone. Any holder may call it.
+func (x *Exchange) Note(reason Reason, cause error) {
+	x.mu.Lock()
+	if x.reason == Complete {
+		x.reason, x.cause = reason, cause
+	}
+	x.mu.Unlock()
+}
+
+// Reason returns what Note recorded first, or Complete. Any holder may call it.
+func (x *Exchange) Reason() (Reason, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.reason, x.cause
+}
+
+// Abort asks whichever stage has the exchange to stop. That stage answers with the reason if it
+// still can, and otherwise breaks the response off. Any holder may call it.
+func (x *Exchange) Abort(reason Reason, cause error) {
+	x.Note(reason, cause)
+	x.mu.Lock()
+	if reason == ClientAbort {
+		x.events.Or(clientAborted)
+	} else {
+		x.events.Or(aborted)
+	}
+	w := x.onAbort
+	x.mu.Unlock()
+	if w != nil {
+		w.Wake()
+	}
+}
+
+// OnAbort names who is woken by Abort. The caller then asks Aborted, in case that came first.
+func (x *Exchange) OnAbort(w Waker) {
+	x.mu.Lock()
+	x.onAbort = w
+	x.mu.Unlock()
+}
+
+// Aborted reports whether work on the exchange should stop. Any holder may call it.
+func (x *Exchange) Aborted() bool {
+	if x.happened(clientAborted) {
+		if route := x.Route(); route == nil || route.Settings.OnClientClose != config.CloseFinish {
+			return true
+		}
+	}
+	return x.happened(aborted)
+}
+
+// Reply makes the gateway's own response, in place of any other. The caller may add fields to it.
+func (x *Exchange) Reply(status int, body []byte) Verdict {
+	x.RequestBody.Abandon()
+	if x.Response.Status != 0 {
+		// An upstream may still be writing to the old stream.
+		x.ResponseBody.Abandon()
+		x.ResponseBody = new(Stream)
+	}
+	x.Response.Reset()
+	x.Response.Status, x.Response.Length = status, int64(len(body))
+	if status == http.StatusNotModified {
+		x.Response.Length = message.UnknownLength
+	}
+	x.ResponseBody.Write(body)
+	x.ResponseBody.End(nil)
+	return Replied
+}
+
+// problem is the body of the gateway's errors (RFC 9457).
+type problem struct {
+	Title     string `json:"title"`
+	Status    int    `json:"status"`
+	Detail    string `json:"detail"`
+	Reason    string `json:"reason"`
+	RequestID string `json:"requestId"`
+}
+
+// Refuse notes a reason, and replies with the error that stands for it.
+func (x *Exchange) Refuse(reason Reason, cause error) Verdict {
+	x.Note(reason, cause)
+	facts := reasons[reason]
+	detail := facts.detail
+	if facts.tellsCause && cause != nil {
+		detail = cause.Error()
+	}
+	// Marshal cannot fail on strings and a number.
+	body, _ := json.Marshal(problem{http.StatusText(facts.status), facts.status, detail, facts.name, string(x.ID())})
+	x.Reply(facts.status, append(body, '\n'))
+	header := &x.Response.Header
+	header.Add("Content-Type", []byte("application/problem+json"))
+	header.Add("Proxy-Status", []byte("tandem; error="+facts.proxyError))
+	if facts.status == http.StatusServiceUnavailable {
+		header.Add("Retry-After", []byte("1"))
+	}
+	return Replied
+}
+
+// Fail refuses the request and passes the exchange to the second half.
+func (x *Exchange) Fail(reason Reason, cause error) {
+	x.Refuse(reason, cause)
+	x.Answer()
+}

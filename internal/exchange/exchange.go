@@ -1,0 +1,234 @@
+// Package exchange is one request's life, whatever protocol brought it: its two messages, their
+// bodies, its way through a route's filters, and the reason that it ended.
+//
+// The exported fields belong to one stage at a time, and queueing the exchange passes them on:
+// downstream, first half, action, second half, downstream. Methods say when others may call them.
+package exchange
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"math/rand/v2"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"tandem/internal/message"
+	"tandem/internal/reactor"
+)
+
+// maxInterim is how many 1xx responses may wait for a client that is not reading.
+const maxInterim = 16
+
+// Waker is told to look again. Wake never blocks, any goroutine may call it, and it may come late
+// or without cause.
+type Waker interface{ Wake() }
+
+// Downstream is where a request came from: a client's connection, or a filter's sub-call.
+//
+// It fills in the request, queues the first half and writes the RequestBody. When woken it asks
+// for TakeInterim, then Answered, then reads the ResponseBody. It calls Leave once, at the end.
+type Downstream interface{ Waker }
+
+// Engine is what exchanges need from the stages around them.
+type Engine struct {
+	Callbacks Callbacks
+	// Ended, if set, sees each client's exchange once, after every stage has let go of it. It runs
+	// on any goroutine, must not block, and must keep nothing of the exchange.
+	Ended func(*Exchange)
+}
+
+// Callbacks is the callback pool.
+type Callbacks interface {
+	// SecondHalf takes over an exchange that has its response head.
+	SecondHalf(x *Exchange)
+	// Resume runs the rest of a suspended first half.
+	Resume(t reactor.Task, shard int)
+}
+
+// Router finds an exchange's route and begins it, or fails the exchange.
+type Router interface{ Dispatch(x *Exchange) }
+
+// Listener is where a client connected.
+type Listener struct{ Name, Scheme string }
+
+// Exchange is a request and its response.
+type Exchange struct {
+	Request  message.Request
+	Response message.Response
+	// RequestBody is used if Request.Length is not 0, and for the client's side of a tunnel.
+	RequestBody Stream
+	// ResponseBody is replaced if a second half replaces the response.
+	ResponseBody *Stream
+
+	Listener *Listener
+	Peer     netip.AddrPort
+	// Client is the peer, or the address that a trusted proxy gave.
+	Client netip.Addr
+	// Params are the values that the route's template or regex took from the path.
+	Params [][]byte
+	// Started is on the clock of reactor.Now.
+	Started time.Duration
+	// Shard picks the reactors and workers that serve this exchange.
+	Shard int
+
+	// The action notes where the request went last, and how often it was tried.
+	Endpoint string
+	Attempts int32
+
+	// The downstream notes what the client was sent, at any time before Leave.
+	SentStatus int32
+	SentBytes  int64
+
+	id         []byte
+	engine     *Engine
+	downstream Downstream
+	route      atomic.Pointer[Route]
+	suspension *suspension
+	body       Stream
+	entered    int32 // filters whose response half is owed
+	holds      atomic.Int32
+	events     atomic.Uint32
+	subCall    bool
+
+	mu      sync.Mutex
+	reason  Reason
+	cause   error
+	onAbort Waker
+	interim []*message.Response
+}
+
+// The events of an exchange. Each happens at most once.
+const (
+	answered uint32 = 1 << iota
+	aborted
+	clientAborted
+	left
+	informed // unlike the others, it is cleared again
+)
+
+func (x *Exchange) happened(event uint32) bool { return x.events.Load()&event != 0 }
+
+var spare = sync.Pool{New: func() any { return new(Exchange) }}
+
+// New returns an exchange for a request that has begun to arrive.
+func (e *Engine) New(downstream Downstream, shard int, started time.Duration) *Exchange {
+	x := spare.Get().(*Exchange)
+	x.engine, x.downstream, x.Shard, x.Started = e, downstream, shard, started
+	x.ResponseBody = &x.body
+	// One hold is the downstream's. The other travels with the fields until Deliver.
+	x.holds.Store(2)
+	return x
+}
+
+// Hold keeps the exchange from being recycled until Release. The caller must have a hold already.
+func (x *Exchange) Hold() { x.holds.Add(1) }
+
+// Release gives up a hold. The last one ends the exchange.
+func (x *Exchange) Release() {
+	if x.holds.Add(-1) != 0 {
+		return
+	}
+	x.RequestBody.Abandon()
+	x.ResponseBody.Abandon()
+	if x.subCall {
+		return // its filter may still read it
+	}
+	if x.engine.Ended != nil {
+		x.engine.Ended(x)
+	}
+	x.Request.Reset()
+	x.Response.Reset()
+	clear(x.Params)
+	*x = Exchange{Request: x.Request, Response: x.Response, Params: x.Params[:0]}
+	spare.Put(x)
+}
+
+// RequestID is the field that carries ID, to the upstream and to the client.
+const RequestID = "X-Request-Id"
+
+// ID returns the request's id: the client's own if it is up to 128 visible ASCII characters, and
+// otherwise a random one. The first call puts it into the request.
+func (x *Exchange) ID() []byte {
+	if x.id == nil {
+		header := &x.Request.Header
+		id := header.Get(RequestID)
+		if !usableID(id) {
+			var random [16]byte
+			var text [32]byte
+			binary.LittleEndian.PutUint64(random[:], rand.Uint64())
+			binary.LittleEndian.PutUint64(random[8:], rand.Uint64())
+			id = hex.AppendEncode(text[:0], random[:])
+		}
+		header.Set(RequestID, id)
+		x.id = header.Get(RequestID)
+	}
+	return x.id
+}
+
+func usableID(id []byte) bool {
+	for _, c := range id {
+		if c <= ' ' || c > '~' {
+			return false
+		}
+	}
+	return len(id) > 0 && len(id) <= 128
+}
+
+// Route returns the route, or nil while there is none. Any holder may call it.
+func (x *Exchange) Route() *Route { return x.route.Load() }
+
+// Inform passes a 1xx response to the downstream, which then owns it.
+func (x *Exchange) Inform(interim *message.Response) {
+	x.mu.Lock()
+	if len(x.interim) < maxInterim {
+		x.interim = append(x.interim, interim)
+	}
+	x.events.Or(informed)
+	x.mu.Unlock()
+	x.downstream.Wake()
+}
+
+// TakeInterim returns the 1xx responses that have come since its last call.
+func (x *Exchange) TakeInterim() (interim []*message.Response) {
+	if x.happened(informed) {
+		x.mu.Lock()
+		interim, x.interim = x.interim, nil
+		x.events.And(^informed)
+		x.mu.Unlock()
+	}
+	return interim
+}
+
+// Answer passes the exchange, with its response head, to the second half.
+func (x *Exchange) Answer() {
+	x.endSuspension()
+	x.engine.Callbacks.SecondHalf(x)
+}
+
+// Deliver ends the second half, and passes the exchange to its downstream.
+func (x *Exchange) Deliver() {
+	if x.events.Or(answered)&left != 0 {
+		x.ResponseBody.Abandon()
+	} else {
+		x.downstream.Wake()
+	}
+	x.Release()
+}
+
+// Answered reports whether the Response and the ResponseBody are the downstream's.
+func (x *Exchange) Answered() bool { return x.happened(answered) }
+
+// Leave is the downstream's last call. A body that it has not finished writing is broken off,
+// and one that it has not finished reading is dropped.
+func (x *Exchange) Leave() {
+	x.RequestBody.Break()
+	if x.events.Or(left)&answered != 0 {
+		x.ResponseBody.Abandon()
+	}
+	x.Release()
+}
+
+// Left reports whether the downstream has gone. Any holder may call it.
+func (x *Exchange) Left() bool { return x.happened(left) }

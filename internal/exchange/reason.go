@@ -1,0 +1,71 @@
+package exchange
+
+import "net/http"
+
+// Reason is why an exchange ended. The log and the gateway's errors both read it.
+type Reason uint8
+
+// The reasons. docs/proxying.md gives the setting behind each.
+const (
+	Complete Reason = iota
+	NoRoute
+	MethodNotAllowed
+	BadRequest
+	TargetTooLong
+	HeadTooLarge
+	BodyTooLarge
+	NotImplemented
+	VersionNotSupported
+	ClientTimeout
+	ClientAbort
+	Overloaded
+	DNSError
+	ConnectFailed
+	ConnectTimeout
+	UpstreamClosed
+	UpstreamInvalid
+	UpstreamTimeout
+	UpstreamStalled
+	RequestTimeout
+	InternalError
+	Shutdown
+	// Reasons is the number of reasons.
+	Reasons
+)
+
+// StatusClientClosed is the status that logs give to a request whose client was sent nothing.
+const StatusClientClosed = 499
+
+var reasons = [Reasons]struct {
+	name       string
+	status     int
+	proxyError string // RFC 9209, section 2.3
+	detail     string
+	// tellsCause is set where the cause is about the client's own request, so it reveals nothing.
+	tellsCause bool
+}{
+	Complete:            {"complete", http.StatusOK, "", "", false},
+	NoRoute:             {"no_route", http.StatusNotFound, "destination_not_found", "no route matches the request", false},
+	MethodNotAllowed:    {"method_not_allowed", http.StatusMethodNotAllowed, "http_request_error", "this path is served under other methods only", false},
+	BadRequest:          {"bad_request", http.StatusBadRequest, "http_request_error", "the request is malformed", true},
+	TargetTooLong:       {"target_too_long", http.StatusRequestURITooLong, "http_request_error", "the target is too long", true},
+	HeadTooLarge:        {"head_too_large", http.StatusRequestHeaderFieldsTooLarge, "http_request_error", "the head is too large", true},
+	BodyTooLarge:        {"body_too_large", http.StatusRequestEntityTooLarge, "http_request_error", "the body is over this route's limit", false},
+	NotImplemented:      {"not_implemented", http.StatusNotImplemented, "http_request_error", "the request needs a feature that the gateway lacks", true},
+	VersionNotSupported: {"version_not_supported", http.StatusHTTPVersionNotSupported, "http_request_error", "this version of HTTP is not supported", true},
+	ClientTimeout:       {"client_timeout", http.StatusRequestTimeout, "http_request_error", "the request did not arrive in time", false},
+	ClientAbort:         {"client_abort", http.StatusBadRequest, "http_request_error", "the client closed the connection", false},
+	Overloaded:          {"overloaded", http.StatusServiceUnavailable, "connection_limit_reached", "the gateway is overloaded", false},
+	DNSError:            {"dns_error", http.StatusBadGateway, "dns_error", "the upstream's name did not resolve", false},
+	ConnectFailed:       {"connect_failed", http.StatusBadGateway, "connection_refused", "the upstream could not be reached", false},
+	ConnectTimeout:      {"connect_timeout", http.StatusGatewayTimeout, "connection_timeout", "the upstream did not accept a connection in time", false},
+	UpstreamClosed:      {"upstream_closed", http.StatusBadGateway, "connection_terminated", "the upstream closed the connection", false},
+	UpstreamInvalid:     {"upstream_invalid", http.StatusBadGateway, "http_protocol_error", "the upstream's reply is malformed", false},
+	UpstreamTimeout:     {"upstream_timeout", http.StatusGatewayTimeout, "http_response_timeout", "the upstream did not reply in time", false},
+	UpstreamStalled:     {"upstream_stalled", http.StatusGatewayTimeout, "connection_read_timeout", "the upstream stopped in the middle of a body", false},
+	RequestTimeout:      {"request_timeout", http.StatusGatewayTimeout, "http_response_timeout", "the request took longer than its route allows", false},
+	InternalError:       {"internal_error", http.StatusInternalServerError, "proxy_internal_error", "the gateway failed", false},
+	Shutdown:            {"shutdown", http.StatusServiceUnavailable, "proxy_internal_response", "the gateway is stopping", false},
+}
+
+func (r Reason) String() string { return reasons[r].name }
