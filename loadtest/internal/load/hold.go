@@ -1,0 +1,91 @@
+package load
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"tandem/loadtest/internal/origin"
+)
+
+// holdWindow is how many requests may be on their way to the origin at once. It stays under any
+// listen backlog, so that no connection waits for a retransmitted SYN.
+const holdWindow = 100
+
+// Held is a set of requests, one on each connection, that the origin has not answered.
+type Held struct {
+	upstream *origin.Origin
+	conns    []net.Conn
+}
+
+// Hold sends count requests through the proxy at address and returns once upstream has them all.
+func Hold(ctx context.Context, address string, upstream *origin.Origin, count int) (*Held, error) {
+	h := &Held{upstream: upstream}
+	if err := h.open(ctx, address, count); err != nil {
+		h.Close()
+		return nil, err
+	}
+	return h, nil
+}
+
+func (h *Held) open(ctx context.Context, address string, count int) error {
+	dialer := net.Dialer{Timeout: requestTimeout, KeepAlive: -1}
+	for id := range count {
+		conn, err := dialer.DialContext(ctx, "tcp", address)
+		if err != nil {
+			return fmt.Errorf("connection %d of %d: %w", id+1, count, err)
+		}
+		h.conns = append(h.conns, conn)
+		_, err = fmt.Fprintf(conn, "GET /held/%d HTTP/1.1\r\nHost: %s\r\nUser-Agent: loadtest\r\nAccept: */*\r\n\r\n", id, address)
+		if err != nil {
+			return fmt.Errorf("request %d of %d: %w", id+1, count, err)
+		}
+		if err := h.awaitArrival(ctx, id+1-holdWindow); err != nil {
+			return err
+		}
+	}
+	return h.awaitArrival(ctx, count)
+}
+
+func (h *Held) awaitArrival(ctx context.Context, count int) error {
+	for start := time.Now(); h.upstream.Held() < count; time.Sleep(time.Millisecond) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if time.Since(start) > requestTimeout {
+			return fmt.Errorf("only %d of the first %d requests reached the origin", h.upstream.Held(), len(h.conns))
+		}
+	}
+	return nil
+}
+
+// Release has the origin answer, and counts the requests that do not get their own reply.
+func (h *Held) Release(ctx context.Context) (failed int64) {
+	defer context.AfterFunc(ctx, h.Close)()
+	h.upstream.Release()
+	deadline := time.Now().Add(3 * requestTimeout)
+	reader := bufio.NewReader(nil)
+	for id, conn := range h.conns {
+		_ = conn.SetReadDeadline(deadline) // it fails on a closed connection, and then so does the read
+		reader.Reset(conn)
+		response, err := http.ReadResponse(reader, nil)
+		if err != nil || expect(response, []byte(strconv.Itoa(id))) != nil {
+			failed++
+		}
+	}
+	return failed
+}
+
+// Close drops the connections with a reset, which leaves no ports in TIME_WAIT for the next run.
+func (h *Held) Close() {
+	for _, conn := range h.conns {
+		if tcp, ok := conn.(*net.TCPConn); ok {
+			_ = tcp.SetLinger(0)
+		}
+		_ = conn.Close()
+	}
+}

@@ -1,0 +1,67 @@
+// Package load generates HTTP load: closed loop with wrk, open loop with vegeta, and requests that are
+// held open. Any goroutine may call it.
+package load
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// requestTimeout is far above any latency worth plotting, so only a stalled request fails by it.
+const requestTimeout = 10 * time.Second
+
+// Result is what a generator saw.
+type Result struct {
+	Requests int64
+	Errors   int64
+	Elapsed  time.Duration
+	P50, P99 time.Duration
+}
+
+// Check sends requests on each of several connections at once, and fails unless every reply is a 200
+// with the wanted body. It also warms up the server's pools.
+func Check(ctx context.Context, url string, want []byte, connections, requests int) error {
+	transport := &http.Transport{MaxIdleConnsPerHost: connections, DisableCompression: true}
+	defer transport.CloseIdleConnections()
+	client := &http.Client{Transport: transport, Timeout: requestTimeout}
+	group, ctx := errgroup.WithContext(ctx)
+	for range connections {
+		group.Go(func() error {
+			for range requests {
+				request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+				if err != nil {
+					return err
+				}
+				response, err := client.Do(request)
+				if err != nil {
+					return err
+				}
+				if err := expect(response, want); err != nil {
+					return fmt.Errorf("GET %s: %w", url, err)
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func expect(response *http.Response, want []byte) error {
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(len(want))+1))
+	switch {
+	case err != nil:
+		return err
+	case response.StatusCode != http.StatusOK:
+		return fmt.Errorf("status %s", response.Status)
+	case !bytes.Equal(body, want):
+		return fmt.Errorf("the body is not the origin's %d bytes: it starts %.40q", len(want), body)
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+// Package origin is the upstream of the load tests: it answers at once, after a delay, or when told to.
+// Any goroutine may call it.
+package origin
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Sizes of the replies.
+const (
+	SmallBytes = 1 << 10
+	LargeBytes = 1 << 20
+)
+
+const maxEchoBytes = 16 << 20
+
+// Body returns the reply of the given size. The test plans look for its words.
+func Body(size int) []byte {
+	const words = "tandem origin reply. "
+	return bytes.Repeat([]byte(words), size/len(words)+1)[:size]
+}
+
+// Origin serves these paths, with no limit on how many requests wait at once:
+//
+//	/fast       1 KiB at once
+//	/large      1 MiB at once
+//	/slow       1 KiB after the delay
+//	/echo       the request's body, up to 16 MiB
+//	/held/{id}  the id, after the next Release
+type Origin struct {
+	listener net.Listener
+	server   *http.Server
+	held     atomic.Int64
+
+	mu      sync.Mutex
+	release chan struct{}
+}
+
+// Listen serves on address until Close.
+func Listen(address string, delay time.Duration) (*Origin, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	o := &Origin{listener: listener, release: make(chan struct{})}
+	small, large := Body(SmallBytes), Body(LargeBytes)
+	mux := http.NewServeMux()
+	mux.HandleFunc("/fast", func(w http.ResponseWriter, _ *http.Request) { reply(w, small) })
+	mux.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { reply(w, large) })
+	mux.HandleFunc("/slow", func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-time.After(delay):
+			reply(w, small)
+		case <-r.Context().Done():
+		}
+	})
+	mux.HandleFunc("/echo", echo)
+	mux.HandleFunc("/held/{id}", o.hold)
+	o.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
+	go func() { _ = o.server.Serve(listener) }() // it returns when Close is called
+	return o, nil
+}
+
+// Address is the host and port being served.
+func (o *Origin) Address() string { return o.listener.Addr().String() }
+
+// Held counts the requests that wait for Release.
+func (o *Origin) Held() int { return int(o.held.Load()) }
+
+// Release answers every request that Held counts.
+func (o *Origin) Release() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	close(o.release)
+	o.release = make(chan struct{})
+}
+
+// Close drops the listener and every connection.
+func (o *Origin) Close() error { return o.server.Close() }
+
+func (o *Origin) hold(w http.ResponseWriter, r *http.Request) {
+	o.mu.Lock()
+	release := o.release
+	o.mu.Unlock()
+	o.held.Add(1)
+	select {
+	case <-release:
+		o.held.Add(-1)
+		reply(w, []byte(r.PathValue("id")))
+	case <-r.Context().Done():
+		o.held.Add(-1)
+	}
+}
+
+func echo(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxEchoBytes))
+	if err != nil {
+		http.Error(w, "the body is cut short or over 16 MiB", http.StatusRequestEntityTooLarge)
+		return
+	}
+	reply(w, body)
+}
+
+func reply(w http.ResponseWriter, body []byte) {
+	w.Header().Set("Content-Type", "text/plain")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body) // a client that has left is the load generator's to count
+}

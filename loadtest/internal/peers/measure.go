@@ -1,0 +1,255 @@
+package peers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"tandem/loadtest/internal/load"
+	"tandem/loadtest/internal/origin"
+	"tandem/loadtest/internal/proxies"
+)
+
+// settle lets a proxy finish with the last held requests before its memory is read.
+const settle = 300 * time.Millisecond
+
+// bench is what all runs share.
+type bench struct {
+	logs     string
+	core     string
+	duration time.Duration
+	static   proxies.Server
+}
+
+// trial is one run. It starts a fresh proxy, so no run inherits another's heap or pools.
+type trial struct {
+	bench
+	program proxies.Program
+	dir     string
+	sample  *sample
+}
+
+// measurement fills in the trial's sample.
+type measurement func(context.Context, trial) error
+
+// start returns a warmed-up proxy that has relayed the origin's reply of this size from path.
+func (t trial) start(ctx context.Context, setup proxies.Setup, path string, size int) (proxies.Server, error) {
+	setup.Dir, setup.Cores = t.dir, t.core
+	server, err := t.program.Start(ctx, setup)
+	if err != nil {
+		return server, err
+	}
+	url, want := server.URL(path), origin.Body(size)
+	// Traefik listens before it has its routes.
+	err = server.Await(ctx, func() error { return load.Check(ctx, url, want, 1, 1) })
+	if err == nil {
+		err = load.Check(ctx, url, want, largeConnections, 4)
+	}
+	if err != nil {
+		server.Stop()
+	}
+	return server, err
+}
+
+// saturate runs wrk and charges the proxy's CPU time to the requests it answered.
+func (t trial) saturate(ctx context.Context, server proxies.Server, wrk load.Wrk) error {
+	before, err := server.Usage()
+	if err != nil {
+		return err
+	}
+	wrk.Duration = t.duration
+	result, err := wrk.Run(ctx, t.dir)
+	if err != nil {
+		return err
+	}
+	after, err := server.Usage()
+	if err != nil {
+		return err
+	}
+	cpu, requests := (after.CPU - before.CPU).Seconds(), float64(result.Requests)
+	if cpu <= 0 {
+		return errors.New("the proxy used too little CPU time to measure; raise --duration")
+	}
+	t.record(result)
+	t.sample.Values[perCPUSecond] = requests / cpu
+	t.sample.Values[cpuMicros] = 1e6 * cpu / requests
+	t.sample.Values[perSecond] = requests / result.Elapsed.Seconds()
+	return nil
+}
+
+func (t trial) record(result load.Result) {
+	t.sample.Errors += result.Errors
+	t.sample.Values[p50Millis] = milliseconds(result.P50)
+	t.sample.Values[p99Millis] = milliseconds(result.P99)
+}
+
+// reference is the shorter paced run that a trial's own is compared with.
+func (t trial) reference(ctx context.Context, url string) (load.Result, error) {
+	result, err := load.Paced(ctx, url, pacedRate, t.duration/2)
+	t.sample.Errors += result.Errors
+	return result, err
+}
+
+func milliseconds(d time.Duration) float64 { return 1e3 * d.Seconds() }
+
+func saturated(path string, size int, wrk load.Wrk) measurement {
+	return func(ctx context.Context, t trial) error {
+		server, err := t.start(ctx, proxies.Forward(t.static.Address), path, size)
+		if err != nil {
+			return err
+		}
+		defer server.Stop()
+		wrk.URL = server.URL(path)
+		return t.saturate(ctx, server, wrk)
+	}
+}
+
+func addedLatency(ctx context.Context, t trial) error {
+	server, err := t.start(ctx, proxies.Forward(t.static.Address), "/fast", origin.SmallBytes)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	direct, err := t.reference(ctx, t.static.URL("/fast"))
+	if err != nil {
+		return err
+	}
+	proxied, err := load.Paced(ctx, server.URL("/fast"), pacedRate, t.duration)
+	if err != nil {
+		return err
+	}
+	t.record(proxied)
+	t.sample.Values[addedP50Micros] = 1e3 * milliseconds(proxied.P50-direct.P50)
+	t.sample.Values[addedP99Micros] = 1e3 * milliseconds(proxied.P99-direct.P99)
+	return nil
+}
+
+// silentOrigin starts the upstream that holds requests. Both of their ends are in this process.
+func silentOrigin(count int) (*origin.Origin, error) {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return nil, err
+	}
+	if need := uint64(2*count + 1000); limit.Cur < need {
+		return nil, fmt.Errorf("%d held requests need %d descriptors and the limit is %d; raise it with ulimit -n", count, need, limit.Cur)
+	}
+	return origin.Listen("127.0.0.1:0", 0)
+}
+
+func heldMemory(count int) measurement {
+	return func(ctx context.Context, t trial) error {
+		upstream, err := silentOrigin(count)
+		if err != nil {
+			return err
+		}
+		defer upstream.Close()
+		server, err := t.start(ctx, proxies.Forward(upstream.Address()), "/fast", origin.SmallBytes)
+		if err != nil {
+			return err
+		}
+		defer server.Stop()
+
+		idle, err := server.Usage()
+		if err != nil {
+			return err
+		}
+		err = t.whileHeld(ctx, server, upstream, count, func() error {
+			holding, err := server.Usage()
+			t.sample.Values[kibPerHeld] = float64(holding.Resident-idle.Resident) / float64(count) / (1 << 10)
+			t.sample.Values[residentMiB] = float64(holding.Resident) / (1 << 20)
+			return err
+		})
+		if err != nil || t.program.Model == "" {
+			return err
+		}
+
+		// The dump ends the process, so it cannot be taken from the requests whose replies are checked.
+		held, err := load.Hold(ctx, server.Address, upstream, count)
+		if err != nil {
+			return err
+		}
+		defer held.Close()
+		running, err := server.QuitAndCountGoroutines()
+		t.sample.Values[goroutines] = float64(running)
+		return err
+	}
+}
+
+// whileHeld calls observe with count requests waiting, then releases them and counts the wrong replies.
+func (t trial) whileHeld(ctx context.Context, server proxies.Server, upstream *origin.Origin, count int, observe func() error) error {
+	held, err := load.Hold(ctx, server.Address, upstream, count)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	time.Sleep(settle)
+	if err := observe(); err != nil {
+		return err
+	}
+	t.sample.Errors += held.Release(ctx)
+	return nil
+}
+
+func fastWhileHeld(ctx context.Context, t trial) error {
+	upstream, err := silentOrigin(manyHeld)
+	if err != nil {
+		return err
+	}
+	defer upstream.Close()
+	server, err := t.start(ctx, proxies.Setup{
+		Backends: []proxies.Backend{
+			{Name: "fast", Addresses: []string{t.static.Address}},
+			{Name: "silent", Addresses: []string{upstream.Address()}},
+		},
+		Routes: []proxies.Route{{Prefix: "/fast", Backend: "fast"}, {Prefix: "/held", Backend: "silent"}},
+	}, "/fast", origin.SmallBytes)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+
+	idle, err := t.reference(ctx, server.URL("/fast"))
+	if err != nil {
+		return err
+	}
+	t.sample.Values[idleP99Millis] = milliseconds(idle.P99)
+	return t.whileHeld(ctx, server, upstream, manyHeld, func() error {
+		busy, err := load.Paced(ctx, server.URL("/fast"), pacedRate, t.duration)
+		t.record(busy)
+		return err
+	})
+}
+
+func routeTables(ctx context.Context, t trial) error {
+	if err := t.withRoutes(ctx, fewRoutes); err != nil {
+		return err
+	}
+	few := t.sample.Values[perCPUSecond]
+	if err := t.withRoutes(ctx, manyRoutes); err != nil {
+		return err
+	}
+	t.sample.Values[fewRoutesRate] = few
+	t.sample.Values[keptOfFewRoutes] = t.sample.Values[perCPUSecond] / few
+	return nil
+}
+
+func (t trial) withRoutes(ctx context.Context, count int) error {
+	const prefix, path = "/service%05d", "/service%05d/items"
+	setup := proxies.Forward(t.static.Address)
+	setup.Routes = nil
+	for i := range count {
+		setup.Routes = append(setup.Routes, proxies.Route{Prefix: fmt.Sprintf(prefix, i), Backend: setup.Backends[0].Name})
+	}
+	t.dir = filepath.Join(t.dir, fmt.Sprint(count))
+	began := time.Now()
+	server, err := t.start(ctx, setup, fmt.Sprintf(path, count-1), origin.SmallBytes)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	t.sample.Values[startSeconds] = time.Since(began).Seconds()
+	return t.saturate(ctx, server, load.Wrk{URL: server.URL("/"), Connections: connections, PathPattern: path, Paths: count})
+}

@@ -1,0 +1,165 @@
+package peers
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"tandem/loadtest/internal/proxies"
+	"tandem/loadtest/internal/report"
+)
+
+// spread is a metric over the rounds.
+type spread struct{ median, low, high float64 }
+
+func spreadOf(samples []sample, m metric) (spread, bool) {
+	var values []float64
+	for _, s := range samples {
+		if value, ok := s.Values[m]; ok {
+			values = append(values, value)
+		}
+	}
+	n := len(values)
+	if n == 0 {
+		return spread{}, false
+	}
+	slices.Sort(values)
+	return spread{median: (values[(n-1)/2] + values[n/2]) / 2, low: values[0], high: values[n-1]}, true
+}
+
+func (c column) cell(samples []sample) string {
+	s, ok := spreadOf(samples, c.metric)
+	switch {
+	case !ok:
+		return "–"
+	case c.metric == goroutines:
+		return humanize.Commaf(s.high)
+	case c.spread && s.low != s.high:
+		return fmt.Sprintf("%s (%s to %s)", report.Number(s.median), report.Number(s.low), report.Number(s.high))
+	}
+	return report.Number(s.median)
+}
+
+func (r results) page(chosen []scenario, only []string) report.Page {
+	kinds := slices.DeleteFunc(slices.Clone(contenders), func(k proxies.Kind) bool { return !slices.Contains(only, k.Name) })
+	page := report.Page{
+		Title: "Tandem beside its peers",
+		Facts: []string{
+			r.Command,
+			fmt.Sprintf("%s on %s", r.Started.Format(time.DateOnly), r.Machine),
+			fmt.Sprintf("Rounds: %d, with timed runs of %g s. Figures are medians, with the lowest and highest round in brackets.", r.Rounds, r.Seconds),
+		},
+		Sections: []report.Section{{Title: "Method", Text: []string{
+			"Each proxy runs alone on one core, freshly started, with upstream keep-alive and no access log. The load " +
+				"generator and the origin use the other cores, over loopback. extended and fused are the gateway's two " +
+				"engine models; tcp-relay is HAProxy copying bytes without reading HTTP, which is near the least a proxy can cost.",
+			"The load generator may be the bottleneck, so the headline is requests for each second of CPU time, user and " +
+				"system, that the proxy's processes used. Ratios are taken within a round.",
+		}}},
+	}
+	if r.Stopped {
+		page.Problems = append(page.Problems, "The run was stopped early, so rounds are missing.")
+	}
+	var versions []string
+	for _, kind := range kinds {
+		if reason, missing := r.Missing[kind.Name]; missing {
+			page.Problems = append(page.Problems, fmt.Sprintf("%s was not measured: %s", kind.Name, reason))
+		} else if version, known := r.Versions[kind.Name]; known && !kind.Relay {
+			versions = append(versions, kind.Name+" "+version)
+		}
+	}
+	if len(versions) > 0 {
+		page.Facts = append(page.Facts, strings.Join(versions, ", "))
+	}
+	for _, s := range r.Samples {
+		where := fmt.Sprintf("%s, %s, round %d", s.Contender, s.Scenario, s.Round)
+		if s.Failure != "" {
+			page.Problems = append(page.Problems, where+": "+s.Failure)
+		} else if s.Errors > 0 {
+			page.Problems = append(page.Problems, fmt.Sprintf("%s: %s requests failed", where, humanize.Comma(s.Errors)))
+		}
+	}
+	for _, s := range chosen {
+		page.Sections = append(page.Sections, r.section(s, kinds))
+	}
+	return page
+}
+
+func (r results) section(s scenario, kinds []proxies.Kind) report.Section {
+	kinds = slices.DeleteFunc(slices.Clone(kinds), func(k proxies.Kind) bool { return !s.suits(k) })
+	section := report.Section{Title: s.title, Text: []string{s.method}}
+	section.Table.Head = []string{"proxy"}
+	for _, c := range s.columns {
+		section.Table.Head = append(section.Table.Head, c.head)
+		if c.plot != "" {
+			section.Charts = append(section.Charts, r.chart(s, c, kinds))
+		}
+	}
+	section.Table.Head = append(section.Table.Head, "errors")
+	for _, kind := range kinds {
+		samples := r.samplesOf(s, kind)
+		cells := []string{kind.Name}
+		for _, c := range s.columns {
+			cells = append(cells, c.cell(samples))
+		}
+		trouble := r.trouble(kind, samples)
+		section.Table.Rows = append(section.Table.Rows, report.Row{Cells: append(cells, cmp.Or(trouble, "none")), Flawed: trouble != ""})
+	}
+	return section
+}
+
+func (r results) chart(s scenario, c column, kinds []proxies.Kind) report.Chart {
+	var bars []report.Bar
+	for _, kind := range kinds {
+		samples := r.samplesOf(s, kind)
+		bar := report.Bar{Name: kind.Name, Colour: colour(kind), Label: r.trouble(kind, samples)}
+		if value, ok := spreadOf(samples, c.metric); ok {
+			bar.Value, bar.Low, bar.High, bar.Label = value.median, value.low, value.high, report.Number(value.median)
+			if r.trouble(kind, samples) != "" {
+				bar.Colour, bar.Label = report.Vermilion, bar.Label+" (errors)"
+			}
+		}
+		bars = append(bars, bar)
+	}
+	return report.Bars{Title: c.head, Subtitle: c.plot, Groups: []report.Group{{Bars: bars}}}
+}
+
+func colour(kind proxies.Kind) report.Colour {
+	switch {
+	case kind.Model != "":
+		return report.Blue
+	case kind.Relay:
+		return report.Silver
+	}
+	return report.Slate
+}
+
+func (r results) samplesOf(s scenario, kind proxies.Kind) []sample {
+	return slices.DeleteFunc(slices.Clone(r.Samples), func(m sample) bool { return m.Scenario != s.name || m.Contender != kind.Name })
+}
+
+// trouble says in a few words why a row cannot be trusted, and is empty when it can.
+func (r results) trouble(kind proxies.Kind, samples []sample) string {
+	var requests, runs int64
+	for _, s := range samples {
+		requests += s.Errors
+		if s.Failure != "" {
+			runs++
+		}
+	}
+	switch {
+	case r.Missing[kind.Name] != "":
+		return "not installed"
+	case len(samples) == 0:
+		return "not run"
+	case runs > 0:
+		return fmt.Sprintf("%d of %d runs failed", runs, len(samples))
+	case requests > 0:
+		return humanize.Comma(requests) + " failed requests"
+	}
+	return ""
+}

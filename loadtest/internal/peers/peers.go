@@ -1,0 +1,200 @@
+// Package peers measures the gateway beside other proxies: one at a time on one core, in interleaved
+// rounds. Run takes over the process's choice of cores, so call it once, from the main goroutine.
+package peers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"tandem/loadtest/internal/load"
+	"tandem/loadtest/internal/process"
+	"tandem/loadtest/internal/proxies"
+	"tandem/loadtest/internal/report"
+)
+
+var contenders = []proxies.Kind{
+	proxies.Extended, proxies.Fused, proxies.HAProxy, proxies.Nginx, proxies.Caddy, proxies.Traefik, proxies.TCPRelay,
+}
+
+// Contenders lists the names that Options.Only accepts.
+func Contenders() []string {
+	var names []string
+	for _, kind := range contenders {
+		names = append(names, kind.Name)
+	}
+	return names
+}
+
+// Options chooses what to measure.
+type Options struct {
+	Out       string
+	Command   string // the command line, for the report
+	Gateway   string // the binary; empty builds it
+	Workloads []string
+	Only      []string
+	Rounds    int
+	Duration  time.Duration // of each timed run, in whole seconds
+}
+
+// results is everything measured, and the content of results.json.
+type results struct {
+	Command  string            `json:"command"`
+	Machine  string            `json:"machine"`
+	Started  time.Time         `json:"started"`
+	Rounds   int               `json:"rounds"`
+	Seconds  float64           `json:"secondsPerRun"`
+	Versions map[string]string `json:"versions"`
+	Missing  map[string]string `json:"missing,omitempty"`
+	Stopped  bool              `json:"stoppedEarly,omitempty"`
+	Samples  []sample          `json:"samples"`
+}
+
+// sample is one contender's run of one scenario in one round.
+type sample struct {
+	Scenario  string             `json:"scenario"`
+	Contender string             `json:"contender"`
+	Round     int                `json:"round"`
+	Values    map[metric]float64 `json:"values,omitempty"`
+	Errors    int64              `json:"failedRequests"`
+	Failure   string             `json:"failure,omitempty"` // why the run gave no values
+}
+
+func (s sample) clean() bool { return s.Errors == 0 && s.Failure == "" }
+
+// Run measures, prints the tables on out and writes the report. When ctx ends early it reports what it
+// has. A peer's trouble is only reported; the gateway's is also returned as an error.
+func Run(ctx context.Context, options Options, out, progress io.Writer) error {
+	if _, err := load.WrkTool.Find(); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "tandem-peers-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+
+	all := results{
+		Command: options.Command, Machine: process.Machine(), Started: time.Now().UTC(),
+		Rounds: options.Rounds, Seconds: options.Duration.Seconds(),
+		Versions: map[string]string{}, Missing: map[string]string{},
+	}
+	programs, err := locate(ctx, options, scratch, &all, progress)
+	if err != nil {
+		return err
+	}
+	b := bench{logs: filepath.Join(options.Out, "runs"), duration: options.Duration}
+	if err := os.MkdirAll(b.logs, 0o755); err != nil {
+		return err
+	}
+	if b.core, err = process.ReserveCore(); err != nil {
+		return err
+	}
+	if b.static, err = proxies.StartStaticOrigin(ctx, filepath.Join(scratch, "origin")); err != nil {
+		return fmt.Errorf("start the origin: %w", err)
+	}
+	defer b.static.Stop()
+
+	chosen := slices.DeleteFunc(scenarios(), func(s scenario) bool { return !slices.Contains(options.Workloads, s.workload) })
+	for round := 1; round <= options.Rounds; round++ {
+		for _, s := range chosen {
+			all.Samples = append(all.Samples, b.round(ctx, s, programs, round, func(m sample) {
+				fmt.Fprintf(progress, "round %d/%d  %-10s %-10s %s\n", round, options.Rounds, s.name, m.Contender, s.describe(m))
+			})...)
+		}
+	}
+	all.Stopped = ctx.Err() != nil
+
+	page := all.page(chosen, options.Only)
+	if err := errors.Join(report.Save(options.Out, page, all), page.Print(out)); err != nil {
+		return err
+	}
+	fmt.Fprintf(progress, "\nwrote report.html, results.md and results.json in %s\n", options.Out)
+	return errors.Join(context.Cause(ctx), all.gatewayTrouble())
+}
+
+// locate returns the chosen contenders that are installed, and notes their versions and the missing ones.
+func locate(ctx context.Context, options Options, scratch string, all *results, progress io.Writer) ([]proxies.Program, error) {
+	var programs []proxies.Program
+	gateway := ""
+	for _, kind := range contenders {
+		if !slices.Contains(options.Only, kind.Name) {
+			continue
+		}
+		if kind.Model != "" && gateway == "" {
+			var err error
+			if gateway, err = proxies.GatewayBinary(ctx, options.Gateway, scratch); err != nil {
+				return nil, err
+			}
+		}
+		program, err := kind.Locate(gateway)
+		if err != nil {
+			all.Missing[kind.Name] = err.Error()
+			fmt.Fprintf(progress, "leaving out %s: %v\n", kind.Name, err)
+			continue
+		}
+		if kind.Model == "" {
+			all.Versions[kind.Name] = program.Version(ctx)
+		}
+		programs = append(programs, program)
+	}
+	if len(programs) == 0 {
+		return nil, fmt.Errorf("none of %s is installed; --only chooses others", strings.Join(options.Only, ", "))
+	}
+	return programs, nil
+}
+
+// round runs one scenario once for each program. The order turns from round to round, so that a drift
+// in the machine's speed favours nobody.
+func (b bench) round(ctx context.Context, s scenario, programs []proxies.Program, round int, done func(sample)) []sample {
+	var samples []sample
+	for i := range programs {
+		program := programs[(i+round-1)%len(programs)]
+		if ctx.Err() != nil || !s.suits(program.Kind) {
+			continue
+		}
+		m := sample{Scenario: s.name, Contender: program.Name, Round: round, Values: map[metric]float64{}}
+		dir := filepath.Join(b.logs, fmt.Sprintf("%s-%s-%d", s.name, program.Name, round))
+		err := s.measure(ctx, trial{bench: b, program: program, dir: dir, sample: &m})
+		if ctx.Err() != nil {
+			break
+		}
+		if err != nil {
+			m.Values, m.Failure = nil, err.Error()
+		}
+		samples = append(samples, m)
+		done(m)
+	}
+	addRatios(samples)
+	return samples
+}
+
+// addRatios compares each sample of one round with the better of HAProxy and nginx in that round.
+func addRatios(round []sample) {
+	best := 0.0
+	for _, s := range round {
+		if s.clean() && (s.Contender == proxies.HAProxy.Name || s.Contender == proxies.Nginx.Name) {
+			best = max(best, s.Values[perCPUSecond])
+		}
+	}
+	for _, s := range round {
+		if value, ok := s.Values[perCPUSecond]; ok && best > 0 {
+			s.Values[ratioToBest] = value / best
+		}
+	}
+}
+
+func (r results) gatewayTrouble() error {
+	for _, s := range r.Samples {
+		if !s.clean() && (s.Contender == proxies.Extended.Name || s.Contender == proxies.Fused.Name) {
+			return errors.New("the gateway had errors; see the problems above")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package peers
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"tandem/loadtest/internal/load"
+	"tandem/loadtest/internal/origin"
+	"tandem/loadtest/internal/proxies"
+	"tandem/loadtest/internal/report"
+)
+
+// metric names a value in results.json.
+type metric string
+
+const (
+	perCPUSecond    metric = "requestsPerCPUSecond"
+	ratioToBest     metric = "ratioToBestOfHAProxyAndNginx"
+	perSecond       metric = "requestsPerSecond"
+	cpuMicros       metric = "cpuMicrosecondsPerRequest"
+	p50Millis       metric = "p50Milliseconds"
+	p99Millis       metric = "p99Milliseconds"
+	addedP50Micros  metric = "addedP50Microseconds"
+	addedP99Micros  metric = "addedP99Microseconds"
+	idleP99Millis   metric = "p99MillisecondsWithNoneHeld"
+	kibPerHeld      metric = "kibPerHeldRequest"
+	residentMiB     metric = "residentMiB"
+	goroutines      metric = "goroutines"
+	fewRoutesRate   metric = "requestsPerCPUSecondWithFewRoutes"
+	keptOfFewRoutes metric = "ratioToFewRoutes"
+	startSeconds    metric = "secondsToStartAndWarmUp"
+)
+
+// column is how a metric is shown.
+type column struct {
+	metric metric
+	head   string
+	spread bool   // show the lowest and highest round beside the median
+	plot   string // when set, the metric is plotted, and this says which way is better
+}
+
+const higher, lower = "higher is better", "lower is better"
+
+// scenario is one table of the report. A workload has one or more.
+type scenario struct {
+	workload string
+	name     string
+	title    string
+	method   string
+	routed   bool // the proxy must read the path
+	columns  []column
+	measure  measurement
+}
+
+func (s scenario) suits(kind proxies.Kind) bool { return !s.routed || !kind.Relay }
+
+// describe is a sample in a line of progress.
+func (s scenario) describe(m sample) string {
+	if m.Failure != "" {
+		return "FAILED: " + m.Failure
+	}
+	text := fmt.Sprintf("%s: %s", s.columns[0].head, report.Number(m.Values[s.columns[0].metric]))
+	if m.Errors > 0 {
+		text += fmt.Sprintf(", %d requests FAILED", m.Errors)
+	}
+	return text
+}
+
+// Workloads lists the names that Options.Workloads accepts.
+func Workloads() []string {
+	var names []string
+	for _, s := range scenarios() {
+		names = append(names, s.workload)
+	}
+	return slices.Compact(names)
+}
+
+const (
+	connections           = 64
+	largeConnections      = 16
+	pacedRate             = 1000
+	fewHeld, manyHeld     = 900, 9000
+	fewRoutes, manyRoutes = 10, 10000
+)
+
+func scenarios() []scenario {
+	throughput := []column{
+		{metric: perCPUSecond, head: "requests per CPU-second", spread: true, plot: higher},
+		{metric: ratioToBest, head: "× better of HAProxy, nginx", spread: true},
+		{metric: p99Millis, head: "p99 ms", spread: true, plot: lower},
+		{metric: cpuMicros, head: "CPU µs per request"},
+		{metric: perSecond, head: "requests/s"},
+	}
+	return []scenario{
+		{
+			workload: "keepalive", name: "keepalive", title: "1 KiB replies on kept-alive connections",
+			method:  fmt.Sprintf("wrk keeps %d connections busy.", connections),
+			columns: throughput,
+			measure: saturated("/fast", origin.SmallBytes, load.Wrk{Connections: connections}),
+		},
+		{
+			workload: "connect", name: "connect", title: "A new connection for each request",
+			method: fmt.Sprintf("wrk runs %d clients that send Connection: close. The HTTP proxies keep their upstream "+
+				"connections; the TCP relay cannot, so here it is no floor.", connections),
+			columns: throughput,
+			measure: saturated("/fast", origin.SmallBytes, load.Wrk{Connections: connections, Reconnect: true}),
+		},
+		{
+			workload: "large", name: "large", title: "1 MiB replies",
+			method:  fmt.Sprintf("wrk keeps %d connections busy. HAProxy may splice, which spares it the copies.", largeConnections),
+			columns: throughput,
+			measure: saturated("/large", origin.LargeBytes, load.Wrk{Connections: largeConnections}),
+		},
+		{
+			workload: "latency", name: "latency", title: fmt.Sprintf("Latency added at %s requests a second", humanize.Comma(pacedRate)),
+			method: "vegeta sends at a fixed rate, first straight to the origin and then through the proxy. " +
+				"Added latency is the difference between the two percentiles, so noise can make it negative.",
+			columns: []column{
+				{metric: addedP50Micros, head: "added p50 µs", spread: true, plot: lower},
+				{metric: addedP99Micros, head: "added p99 µs", spread: true, plot: lower},
+				{metric: p50Millis, head: "p50 ms"},
+				{metric: p99Millis, head: "p99 ms"},
+			},
+			measure: addedLatency,
+		},
+		heldScenario(fewHeld),
+		heldScenario(manyHeld),
+		{
+			workload: "busy", name: "busy", title: fmt.Sprintf("A fast route while %s requests are held", humanize.Comma(manyHeld)),
+			method: fmt.Sprintf("vegeta sends %s requests a second to one route, before and while the held requests wait on another.",
+				humanize.Comma(pacedRate)),
+			routed: true,
+			columns: []column{
+				{metric: p99Millis, head: "p99 ms", spread: true, plot: lower},
+				{metric: idleP99Millis, head: "p99 ms with none held", spread: true},
+				{metric: p50Millis, head: "p50 ms", plot: lower},
+			},
+			measure: fastWhileHeld,
+		},
+		{
+			workload: "routes", name: "routes", title: fmt.Sprintf("%d against %s routes", fewRoutes, humanize.Comma(manyRoutes)),
+			method: "Each route is a path prefix, and wrk spreads its requests evenly over them.",
+			routed: true,
+			columns: []column{
+				{metric: perCPUSecond, head: "requests per CPU-second, many routes", spread: true, plot: higher},
+				{metric: fewRoutesRate, head: "the same, few routes", spread: true},
+				{metric: keptOfFewRoutes, head: "many ÷ few", spread: true, plot: higher},
+				{metric: startSeconds, head: "seconds to start and warm up"},
+			},
+			measure: routeTables,
+		},
+	}
+}
+
+func heldScenario(count int) scenario {
+	return scenario{
+		workload: "held", name: fmt.Sprintf("held-%d", count),
+		title: fmt.Sprintf("%s requests held on a silent upstream", humanize.Comma(int64(count))),
+		method: "Growth is the resident memory gained since the warmed-up proxy was idle; it leaves out the kernel's socket " +
+			"memory and whatever was set aside at start. Then the upstream answers, and each reply is checked. " +
+			"The gateway's goroutines, other than the Go runtime's, are counted in a stack dump while as many are held again.",
+		columns: []column{
+			{metric: kibPerHeld, head: "KiB of growth per request", spread: true, plot: lower},
+			{metric: residentMiB, head: "resident MiB", plot: lower},
+			{metric: goroutines, head: "goroutines"},
+		},
+		measure: heldMemory(count),
+	}
+}

@@ -1,0 +1,209 @@
+// Package proxies configures and starts the gateway and its peers from one neutral description, so that
+// each does the same job. The files under configs/ are what they run with. Any goroutine may call it.
+package proxies
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"text/template"
+
+	"tandem/loadtest/internal/process"
+)
+
+//go:embed configs
+var configFiles embed.FS
+
+var configs = template.Must(template.ParseFS(configFiles, "configs/*"))
+
+// MaxConnections is how many client connections each peer is sized for. Twice as many descriptors,
+// and a few more, fit under a limit of 20,000.
+const MaxConnections = 9500
+
+// Kind is a program and the way to configure it.
+type Kind struct {
+	Name string
+	// Model is the gateway's engine.model, and empty for a peer.
+	Model string
+	// Relay marks a proxy that copies bytes to its first backend and reads no HTTP.
+	Relay bool
+
+	tool    process.Tool
+	files   []string // templates under configs/, written under the same names
+	args    []string
+	version string // the argument that prints the version
+}
+
+const condaInstall = "micromamba create -p DIR -c conda-forge caddy traefik, then add DIR/bin to PATH"
+
+var haproxyTool = process.Tool{Name: "haproxy", Install: "apt-get install haproxy"}
+
+// The proxies that can be started.
+var (
+	Extended = gateway("extended")
+	Fused    = gateway("fused")
+	HAProxy  = Kind{
+		Name: "haproxy", tool: haproxyTool, version: "-v",
+		files: []string{"haproxy.cfg", "haproxy.map"}, args: []string{"-db", "-f", "haproxy.cfg"},
+	}
+	Nginx = Kind{
+		Name: "nginx", tool: process.Tool{Name: "nginx", Install: "apt-get install nginx"}, version: "-v",
+		files: []string{"nginx.conf"}, args: nginxArgs("nginx.conf"),
+	}
+	Caddy = Kind{
+		Name: "caddy", tool: process.Tool{Name: "caddy", Install: condaInstall}, version: "version",
+		files: []string{"caddy.json"}, args: []string{"run", "--config", "caddy.json"},
+	}
+	Traefik = Kind{
+		Name: "traefik", tool: process.Tool{Name: "traefik", Install: condaInstall}, version: "version",
+		files: []string{"traefik.yaml", "traefik-routes.yaml"}, args: []string{"--configFile=traefik.yaml"},
+	}
+	TCPRelay = Kind{
+		Name: "tcp-relay", Relay: true, tool: haproxyTool, version: "-v",
+		files: []string{"tcp-relay.cfg"}, args: []string{"-db", "-f", "tcp-relay.cfg"},
+	}
+)
+
+func gateway(model string) Kind {
+	return Kind{
+		Name: model, Model: model, version: "version",
+		files: []string{"gateway.yaml"}, args: []string{"run", "--config", "gateway.yaml"},
+	}
+}
+
+func nginxArgs(config string) []string { return []string{"-p", "./", "-c", config, "-e", "stderr"} }
+
+// Program is a Kind that is installed.
+type Program struct {
+	Kind
+	path string
+}
+
+// Locate finds a peer on PATH. The gateway's kinds use the binary at gatewayPath.
+func (k Kind) Locate(gatewayPath string) (Program, error) {
+	if k.Model != "" {
+		return Program{k, gatewayPath}, nil
+	}
+	path, err := k.tool.Find()
+	return Program{k, path}, err
+}
+
+// Version asks the program for its version number.
+func (p Program) Version(ctx context.Context) string {
+	return process.Version(ctx, p.path, p.version)
+}
+
+// Setup is the job that a proxy is given.
+type Setup struct {
+	Dir      string // receives the configuration and output.log
+	Cores    string // see process.Spec
+	Backends []Backend
+	Routes   []Route
+}
+
+// Backend is a named group of upstream addresses, used in turn.
+type Backend struct {
+	Name      string
+	Addresses []string
+}
+
+// Route sends the paths under Prefix to a backend. No prefix may start with another, since the proxies
+// disagree on which would win.
+type Route struct {
+	Prefix  string
+	Backend string
+}
+
+// Forward is the Setup that sends everything to one upstream.
+func Forward(upstream string) Setup {
+	return Setup{
+		Backends: []Backend{{Name: "origin", Addresses: []string{upstream}}},
+		Routes:   []Route{{Prefix: "/", Backend: "origin"}},
+	}
+}
+
+// Server is a running program and the loopback address it listens on.
+type Server struct {
+	*process.Process
+	Address string
+}
+
+// URL is the address of path on the server.
+func (s Server) URL(path string) string { return "http://" + s.Address + path }
+
+// values is what the templates see.
+type values struct {
+	Setup
+	Listen         string
+	Model          string
+	MaxConnections int
+	Root           bool
+	SmallBody      string
+}
+
+// Start writes the configuration and returns once the proxy accepts connections.
+func (p Program) Start(ctx context.Context, setup Setup) (Server, error) {
+	return p.start(ctx, values{Setup: setup})
+}
+
+func (p Program) start(ctx context.Context, v values) (Server, error) {
+	dir, err := filepath.Abs(v.Dir)
+	if err != nil {
+		return Server{}, err
+	}
+	if v.Listen, err = process.FreeAddress(); err != nil {
+		return Server{}, err
+	}
+	v.Model, v.MaxConnections, v.Root = p.Model, MaxConnections, os.Geteuid() == 0
+	if err := p.writeConfig(dir, v); err != nil {
+		return Server{}, err
+	}
+	running, err := process.Serve(ctx, process.Spec{
+		Command: append([]string{p.path}, p.args...),
+		Dir:     dir,
+		// Caddy keeps state under these.
+		Env:   []string{"XDG_DATA_HOME=" + dir, "XDG_CONFIG_HOME=" + dir},
+		Log:   filepath.Join(dir, "output.log"),
+		Cores: v.Cores,
+	}, v.Listen)
+	return Server{running, v.Listen}, err
+}
+
+func (k Kind) writeConfig(dir string, v values) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, name := range k.files {
+		var text bytes.Buffer
+		if err := configs.ExecuteTemplate(&text, name, v); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, name), text.Bytes(), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// GatewayBinary returns the absolute path of given, or builds the gateway into dir when given is empty.
+func GatewayBinary(ctx context.Context, given, dir string) (string, error) {
+	if given != "" {
+		path, err := filepath.Abs(given)
+		if err != nil {
+			return "", err
+		}
+		if _, err := exec.LookPath(path); err != nil {
+			return "", fmt.Errorf("--gateway: %w", err)
+		}
+		return path, nil
+	}
+	path := filepath.Join(dir, "gateway")
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", path, "tandem/cmd/gateway").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the gateway (run inside the repository, or pass --gateway): %w\n%s", err, output)
+	}
+	return path, nil
+}
