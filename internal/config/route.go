@@ -7,7 +7,7 @@ type Route struct {
 	Pos Pos
 
 	// Name is empty or unique.
-	Name string `key:"name" check:"filled" doc:"Names the route in logs and in explain."`
+	Name string `key:"name" check:"routeName" doc:"Names the route in logs and in explain."`
 
 	// At most one of Path, Exact, Template and Regex has entries; with none, every path matches.
 	// The first three start with a slash, and a Regex compiles.
@@ -41,8 +41,8 @@ type Settings struct {
 	Hosts []Text `key:"hosts" none:"ok" nonempty:"yes" check:"hostPattern" doc:"Matches these hosts. *.example.com matches the names below example.com."`
 	// Methods are in upper case.
 	Methods []string `key:"methods" none:"ok" nonempty:"yes" check:"method" doc:"Matches these methods."`
-	Headers Pairs    `key:"headers" none:"ok" names:"header" check:"headerValue" doc:"Matches requests that have all these header values."`
-	Query   Pairs    `key:"query" none:"ok" doc:"Matches requests that have all these query values."`
+	Headers Pairs    `key:"headers" none:"ok" nonempty:"yes" names:"header" check:"headerValue" doc:"Matches requests that have all these header values."`
+	Query   Pairs    `key:"query" none:"ok" nonempty:"yes" doc:"Matches requests that have all these query values."`
 
 	// MaxBody is 0 when there is no limit.
 	MaxBody       Size          `key:"maxBody" none:"ok" range:"1B.." doc:"The largest request body; a larger one gets 413. none means no limit."`

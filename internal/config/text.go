@@ -67,3 +67,12 @@ func escapeJSON(s string) string {
 	quoted, _ := json.Marshal(s) // A string always encodes.
 	return string(quoted[1 : len(quoted)-1])
 }
+
+// replace puts a normalised value in place. If the length changes, the spans no longer fit, and the
+// whole value counts as filled in.
+func (t *Text) replace(value string) {
+	if t.Secret() && len(value) != len(t.Value) {
+		t.Filled = []Span{{0, len(value)}}
+	}
+	t.Value = value
+}

@@ -1,0 +1,178 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxHostName = 253 // RFC 1035, section 2.3.4.
+	// maxSocketPath is the size of Linux's sun_path without the final NUL.
+	maxSocketPath = 107
+)
+
+// Underscores are not in RFC 1123, but container names have them.
+var hostNameSyntax = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*\.?$`)
+
+// isHost reports whether s is an IP address or a name. Digits and dots alone are a mistyped address.
+func isHost(s string) bool {
+	if _, err := netip.ParseAddr(s); err == nil {
+		return true
+	}
+	return len(s) <= maxHostName && hostNameSyntax.MatchString(s) && strings.Trim(s, "0123456789.") != ""
+}
+
+func parsePort(s string) (uint16, bool) {
+	n, err := strconv.ParseUint(s, 10, 16)
+	return uint16(n), err == nil
+}
+
+func parseURL(t Text) (URL, error) {
+	scheme, rest, found := strings.Cut(t.Value, "://")
+	switch scheme = strings.ToLower(scheme); {
+	case scheme == "unix" || strings.HasPrefix(scheme, "unix:"):
+		return parseSocketURL(t, rest)
+	case strings.Contains(t.Value, "@") && found:
+		// The URL is not repeated, for it holds a password.
+		if authority, _, _ := strings.Cut(rest, "/"); strings.Contains(authority, "@") {
+			return URL{}, errors.New("the URL has a user name or password; send them with requestHeaders, as Authorization")
+		}
+	case !found:
+		return URL{}, fmt.Errorf("%s has no scheme; write a URL such as http://app:8000", t.Quote())
+	}
+	if scheme != string(SchemeHTTP) {
+		return URL{}, fmt.Errorf("the scheme of %s is not supported; use http://host:port or unix:///path/to.sock", t.Quote())
+	}
+	return parseHTTPURL(t)
+}
+
+func parseSocketURL(t Text, path string) (URL, error) {
+	if !strings.HasPrefix(path, "/") || strings.HasSuffix(path, "/") || hasControl(path) {
+		return URL{}, fmt.Errorf("%s does not name a socket by its absolute path; write unix:///path/to.sock", t.Quote())
+	}
+	if len(path) > maxSocketPath {
+		return URL{}, fmt.Errorf("the socket's path is longer than the system's limit of %d bytes; move the socket", maxSocketPath)
+	}
+	return URL{Scheme: SchemeUnix, Address: path, Authority: "localhost"}, nil
+}
+
+func parseHTTPURL(t Text) (URL, error) {
+	u, err := url.Parse(t.Value)
+	if err != nil || !isHost(u.Hostname()) || strings.Contains(u.Hostname(), ":") != strings.HasPrefix(u.Host, "[") ||
+		strings.ContainsAny(t.Value, " {}") {
+		return URL{}, fmt.Errorf("%s is not a valid URL; write http://host[:port][/base-path], with an IPv6 address in brackets", t.Quote())
+	}
+	if strings.ContainsAny(t.Value, "?#") {
+		return URL{}, errors.New("the URL has a query or a fragment; remove it, and set parameters with rewrite.query")
+	}
+	for segment := range strings.SplitSeq(u.Path, "/") {
+		if segment == "." || segment == ".." {
+			return URL{}, fmt.Errorf("the path of %s has a dot segment; write the path that it stands for", t.Quote())
+		}
+	}
+	const defaultPort = 80
+	port := uint16(defaultPort)
+	if u.Port() != "" || strings.HasSuffix(u.Host, ":") {
+		var ok bool
+		if port, ok = parsePort(u.Port()); !ok || port == 0 {
+			return URL{}, fmt.Errorf("the port of %s is out of range; use 1 to 65535", t.Quote())
+		}
+	}
+	// A zone names an interface: its case matters, and it means nothing to the peer (RFC 6874, section 4).
+	bare, zone, zoned := strings.Cut(u.Hostname(), "%")
+	bare = strings.ToLower(bare)
+	host := bare
+	if zoned {
+		host += "%" + zone
+	}
+	digits := strconv.Itoa(int(port))
+	return URL{
+		Scheme: SchemeHTTP, Host: host, Port: port,
+		Address:   net.JoinHostPort(host, digits),
+		Authority: strings.TrimSuffix(net.JoinHostPort(bare, digits), ":80"),
+		BasePath:  strings.TrimRight(u.EscapedPath(), "/"),
+	}, nil
+}
+
+// binding is a listener's claim on a port. The host is empty for every interface.
+type binding struct {
+	host string
+	pos  Pos
+}
+
+func checkAddress(d *decoder, t *Text) error {
+	host, digits, err := net.SplitHostPort(t.Value)
+	if _, isPort := parsePort(t.Value); isPort && !t.Secret() {
+		return fmt.Errorf(`%s is a port, not an address; write ":%s"`, t.Quote(), t.Value)
+	}
+	if err != nil || host != "" && !isHost(host) {
+		return fmt.Errorf(`%s is not an address; write host:port, such as ":8080", "127.0.0.1:8080" or "[::1]:8080"`, t.Quote())
+	}
+	port, ok := parsePort(digits)
+	if !ok {
+		return fmt.Errorf("%s has no valid port; use a number from 0 to 65535", t.Quote())
+	}
+	if port == 0 {
+		return nil
+	}
+	host = boundHost(host)
+	for _, other := range d.bindings[port] {
+		if other.host == host || other.host == "" || host == "" {
+			return fmt.Errorf("%s is already taken by the listener at %s; give each listener its own port", t.Quote(), other.pos)
+		}
+	}
+	d.bindings[port] = append(d.bindings[port], binding{host, t.Pos})
+	return nil
+}
+
+func boundHost(host string) string {
+	addr, err := netip.ParseAddr(host)
+	switch {
+	case strings.EqualFold(host, "localhost"):
+		return "127.0.0.1"
+	case err != nil:
+		return strings.ToLower(host)
+	case addr.IsUnspecified():
+		return ""
+	}
+	return addr.Unmap().String()
+}
+
+func checkHostPattern(_ *decoder, t *Text) error {
+	host := strings.ToLower(t.Value)
+	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
+		host = host[1 : len(host)-1]
+	}
+	suffix, wild := strings.CutPrefix(host, "*.")
+	_, _, portErr := net.SplitHostPort(host)
+	switch {
+	case host == "*", isHost(suffix) && (!wild || hostNameSyntax.MatchString(suffix)):
+		t.replace(strings.TrimSuffix(host, "."))
+		return nil
+	case strings.Contains(host, "/"):
+		return fmt.Errorf("%s is not a host; write the name alone, with no scheme or path", t.Quote())
+	case portErr == nil:
+		return fmt.Errorf("%s has a port; write the name alone, and choose the port with listeners", t.Quote())
+	case strings.Contains(suffix, "*"):
+		return fmt.Errorf(`%s has a misplaced *; it may only be the first label, as in "*.example.com"`, t.Quote())
+	}
+	return fmt.Errorf("%s is not a host; write one name such as api.example.com, an international one in its xn-- form", t.Quote())
+}
+
+func checkBackendHost(_ *decoder, t *Text) error {
+	for _, mode := range []string{HostPreserve, HostUpstream} {
+		if t.Value != mode && !t.Secret() && !strings.Contains(t.Value, ".") && closest(t.Value, []string{mode}, 1) != "" {
+			return fmt.Errorf("%s would be sent as the Host; did you mean %q?", t.Quote(), mode)
+		}
+	}
+	if u, err := url.Parse("http://" + t.Value); err != nil || u.Host != t.Value || !isHost(u.Hostname()) {
+		return fmt.Errorf("%s is not a host; write preserve, upstream, or a name with an optional port", t.Quote())
+	}
+	return nil
+}
