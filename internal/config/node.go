@@ -136,6 +136,9 @@ func (s *survey) vet(n *yaml.Node) {
 		pos.Column += len([]rune(n.Value[:i]))
 		s.d.fail(pos, "%s", oddSpaceMessage(n.Value[i:]))
 		s.stop = true
+	} else if strings.HasPrefix(n.Value, "// ") {
+		s.d.fail(s.d.pos(n), "%s", slashesMessage)
+		s.stop = true
 	} else if strings.IndexAny(n.Value, curlyQuotes) == 0 {
 		s.d.fail(s.d.pos(n), "%s", curlyQuoteMessage)
 		n.Kind = faultyNode

@@ -22,6 +22,8 @@ const (
 	oddSpaces         = "\u00a0\u202f\u2007\u2009\u200b\u3000\ufeff"
 )
 
+const slashesMessage = "// does not start a comment here; use #"
+
 func oddSpaceMessage(from string) string {
 	r, _ := utf8.DecodeRuneInString(from)
 	return fmt.Sprintf("this is a non-breaking or invisible space (%U); replace it with a plain space, or put the value in quotes if it is meant", r)
@@ -118,8 +120,8 @@ func (d *decoder) syntaxError(text []byte, err error) {
 	lines := lineBreak.Split(string(text), -1)
 	pos := Pos{d.file, min(max(fault.Mark.Line, 1), len(lines)), max(fault.Mark.Column, 1)}
 
-	// The parser often stumbles one line after the cause.
-	for number := max(pos.Line-1, 1); number <= pos.Line; number++ {
+	// The parser often stumbles a line or two after the cause.
+	for number := max(pos.Line-2, 1); number <= pos.Line; number++ {
 		if column, message := pastedCharacter(lines[number-1]); message != "" {
 			d.fail(Pos{d.file, number, column}, "%s", message)
 			return
@@ -133,10 +135,16 @@ func (d *decoder) syntaxError(text []byte, err error) {
 	d.fail(pos, "invalid YAML: %s; %s", strings.Join(strings.Fields(fault.Message), " "), fix)
 }
 
-// pastedCharacter looks in a line for a character that passes for another.
+// pastedCharacter looks in a line for a character that passes for another, or is another format's.
 func pastedCharacter(line string) (column int, message string) {
 	line, _, _ = strings.Cut(line, "#")
 	body := strings.TrimLeft(line, " \t")
+	switch column = len(line) - len(body) + 1; {
+	case strings.HasPrefix(body, "```"):
+		return column, "this is a Markdown code fence; remove the lines that start with it"
+	case strings.HasPrefix(body, "//"):
+		return column, slashesMessage
+	}
 	if i := strings.IndexByte(line[:len(line)-len(body)], '\t'); i >= 0 && body != "" {
 		return i + 1, "this line is indented with a tab, which YAML forbids; indent with spaces"
 	}
