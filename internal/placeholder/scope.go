@@ -1,0 +1,205 @@
+package placeholder
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"tandem/internal/config"
+	"tandem/internal/message"
+)
+
+// redacted stands for a secret. It is valid in every place.
+const redacted = "REDACTED"
+
+// Scope compiles the templates of one route, and collects what is wrong with them.
+type Scope struct {
+	// Params names the entries of Exchange.Params.
+	Params []string
+	// Redact makes templates that leave out whatever came from a variable or a file.
+	Redact   bool
+	Problems config.Problems
+}
+
+// Errorf records an error.
+func (s *Scope) Errorf(pos config.Pos, format string, args ...any) {
+	s.Problems = append(s.Problems, config.Problem{Pos: pos, Message: fmt.Sprintf(format, args...)})
+}
+
+// Redacted returns text without the parts that came from a variable or a file.
+func Redacted(text config.Text) string {
+	s := text.Value
+	for _, span := range slices.Backward(text.Filled) {
+		s = s[:span.Start] + redacted + s[span.End:]
+	}
+	return s
+}
+
+// Name returns text that takes no placeholders, such as the name of a field to add.
+func (s *Scope) Name(text config.Text) string {
+	if s.Redact {
+		return Redacted(text)
+	}
+	return text.Value
+}
+
+// Compile prepares text for a place. After it has recorded a problem the result must not be used.
+func (s *Scope) Compile(text config.Text, place Place) *Template {
+	c := compiler{Scope: s, text: text, tokens: tokenize(text), template: &Template{place: place}}
+	switch place {
+	case Path:
+		c.path()
+	case Location:
+		c.location()
+	case JSONText:
+		c.checkQuoted()
+		c.flat(verbatim, asJSON)
+	case JSONString:
+		c.flat(asJSON, asJSON)
+	case QueryValue:
+		c.flat(asURLData, asURLData)
+	case Markup:
+		c.flat(verbatim, asMarkup)
+	case Header, Text:
+		c.flat(verbatim, asLine)
+	case Key:
+		c.flat(verbatim, verbatim)
+	}
+	return c.template
+}
+
+// CompileJSON prepares a document whose string values may hold placeholders.
+func (s *Scope) CompileJSON(document config.JSON) *Template {
+	t := &Template{place: JSONText}
+	for _, piece := range document {
+		if piece.IsString {
+			t.parts = append(t.parts, s.Compile(piece.Text, JSONString).parts...)
+		} else {
+			t.parts = append(t.parts, part{text: s.Name(piece.Text)})
+		}
+	}
+	return t
+}
+
+// compiler turns the tokens of one text into parts.
+type compiler struct {
+	*Scope
+	text     config.Text
+	tokens   []token
+	template *Template
+}
+
+// flat compiles for a place that is the same from start to end.
+func (c *compiler) flat(literals, values escape) {
+	for _, t := range c.tokens {
+		if t.placeholder {
+			c.addValue(c.resolve(t), values)
+		} else {
+			c.addLiteral(t, literals)
+		}
+	}
+}
+
+func (c *compiler) addLiteral(t token, e escape) {
+	if c.Redact && t.filled {
+		t.text = redacted
+	}
+	c.template.parts = append(c.template.parts, part{text: string(e.append(nil, []byte(t.text)))})
+}
+
+func (c *compiler) addValue(p part, e escape) {
+	p.escape = e
+	c.template.parts = append(c.template.parts, p)
+}
+
+// checkQuoted refuses a placeholder outside a JSON string, where no escape keeps a value text.
+func (c *compiler) checkQuoted() {
+	quoted, escaped := false, false
+	for _, t := range c.tokens {
+		if t.placeholder {
+			if !quoted || escaped {
+				c.Errorf(c.text.Pos, "%s is not inside a JSON string, so a request could change the document's structure; put quotes around it", t)
+			}
+			continue
+		}
+		for _, b := range []byte(t.text) {
+			quoted = quoted != (b == '"' && !escaped)
+			escaped = b == '\\' && !escaped
+		}
+	}
+}
+
+// String names a placeholder in a message.
+func (t token) String() string {
+	if t.filled {
+		return "{" + redacted + "}"
+	}
+	return "{" + t.text + "}"
+}
+
+// resolve finds the source of a placeholder.
+func (c *compiler) resolve(t token) part {
+	if source, ok := sources[t.text]; ok {
+		return part{source: source}
+	}
+	family, name, _ := strings.Cut(t.text, ".")
+	source, ok := families[family]
+	slot := slices.Index(c.Params, name)
+	switch {
+	case !ok || name == "":
+		c.Errorf(c.text.Pos, "unknown placeholder %s; %s", t, c.advice(t, family, name))
+	case source == param && len(c.Params) == 0:
+		c.Errorf(c.text.Pos, "%s has no value on a route without params; match with a template such as /users/{id}, or with a regex that has groups", t)
+	case source == param && slot < 0:
+		hint := "it has " + strings.Join(c.Params, ", ")
+		if near := nearest(name, c.Params); near != "" {
+			hint = "did you mean {params." + near + "}?"
+		}
+		c.Errorf(c.text.Pos, "%s is not a param of this route; %s", t, hint)
+	case source == header && !message.ValidName([]byte(name)):
+		c.Errorf(c.text.Pos, "%s does not name a header field; use letters, digits and hyphens", t)
+	default:
+		return part{source: source, text: name, slot: slot}
+	}
+	return part{}
+}
+
+func (c *compiler) advice(t token, family, name string) string {
+	known := slices.Sorted(maps.Keys(sources))
+	if !t.filled {
+		guesses := slices.Clone(known)
+		for _, p := range c.Params {
+			guesses = append(guesses, "params."+p)
+		}
+		for _, guess := range slices.Backward(guesses) {
+			if strings.HasSuffix(guess, "."+t.text) {
+				return "did you mean {" + guess + "}?"
+			}
+		}
+		if near := nearest(family, slices.Sorted(maps.Keys(families))); near != "" && name != "" {
+			return "did you mean {" + near + "." + name + "}?"
+		}
+		if near := nearest(t.text, guesses); near != "" {
+			return "did you mean {" + near + "}?"
+		}
+	}
+	for _, f := range slices.Sorted(maps.Keys(families)) {
+		known = append(known, f+".NAME")
+	}
+	return fmt.Sprintf("write {%s} for the text itself, or use one of %s", t, strings.Join(known, ", "))
+}
+
+// nearest returns the choice that word is most likely a slip for, or "".
+func nearest(word string, choices []string) (best string) {
+	least := min(len(word)/3, 3) + 2
+	for _, choice := range choices {
+		d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(choice))
+		if d < least && d < len(choice) {
+			best, least = choice, d
+		}
+	}
+	return best
+}

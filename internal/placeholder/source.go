@@ -1,0 +1,142 @@
+package placeholder
+
+import (
+	"bytes"
+
+	"tandem/internal/exchange"
+	"tandem/internal/message"
+	"tandem/internal/target"
+)
+
+// source is where a value comes from. A new one takes a constant, a name and a case in read:
+// a switch, unlike a table of functions, lets the callers' buffers stay on their stacks.
+type source uint8
+
+const (
+	literal source = iota
+	clientIP
+	requestMethod
+	requestScheme
+	requestHost
+	requestHostname
+	requestPath
+	requestQuery
+	requestURI
+	requestID
+	routeName
+	param
+	header
+	queryValue
+	cookie
+	// encodedParam is a param as the client spelled it, for use in a path.
+	encodedParam
+	// markedQuery is requestQuery with its '?', for use after a path.
+	markedQuery
+)
+
+var sources = map[string]source{
+	"client.ip":        clientIP,
+	"request.method":   requestMethod,
+	"request.scheme":   requestScheme,
+	"request.host":     requestHost,
+	"request.hostname": requestHostname,
+	"request.path":     requestPath,
+	"request.query":    requestQuery,
+	"request.uri":      requestURI,
+	"request.id":       requestID,
+	"route.name":       routeName,
+}
+
+// families are the sources that take a NAME after their dot.
+var families = map[string]source{"params": param, "header": header, "query": queryValue, "cookie": cookie}
+
+// read returns the value, which it builds in scratch unless the exchange holds it as it is.
+func (p *part) read(scratch []byte, x *exchange.Exchange) []byte {
+	r := &x.Request
+	switch p.source {
+	case clientIP:
+		return x.Client.AppendTo(scratch)
+	case requestMethod:
+		return append(scratch, r.Method...)
+	case requestScheme:
+		return append(scratch, scheme(x)...)
+	case requestHost:
+		return r.Host
+	case requestHostname:
+		return target.Hostname(r.Host)
+	case requestPath:
+		path, _ := target.Split(r.Target)
+		return target.AppendResolved(scratch, path)
+	case requestURI:
+		path, query := target.Split(r.Target)
+		return append(target.AppendResolved(scratch, path), query...)
+	case requestQuery:
+		_, query := target.Split(r.Target)
+		return bytes.TrimPrefix(query, []byte{'?'})
+	case markedQuery:
+		_, query := target.Split(r.Target)
+		return query
+	case requestID:
+		return x.ID()
+	case routeName:
+		if route := x.Route(); route != nil {
+			return append(scratch, route.Name...)
+		}
+	case param:
+		return target.AppendDecoded(scratch, paramAt(x, p.slot))
+	case encodedParam:
+		return paramAt(x, p.slot)
+	case header:
+		return r.Header.Get(p.text)
+	case queryValue:
+		_, query := target.Split(r.Target)
+		for parameter := range target.Parameters(query) {
+			if parameter.Is(p.text) {
+				return parameter.AppendValue(scratch)
+			}
+		}
+	case cookie:
+		return findCookie(&r.Header, p.text)
+	case literal:
+	}
+	return nil
+}
+
+func paramAt(x *exchange.Exchange, slot int) []byte {
+	if slot < len(x.Params) {
+		return x.Params[slot]
+	}
+	return nil
+}
+
+// scheme is the one that the client used. Routing has left X-Forwarded-Proto as it came only if
+// a trusted proxy sent it.
+func scheme(x *exchange.Exchange) string {
+	first, _, _ := bytes.Cut(x.Request.Header.Get("X-Forwarded-Proto"), []byte{','})
+	for _, known := range [...]string{"http", "https"} {
+		if message.EqualFold(message.TrimSpace(first), known) {
+			return known
+		}
+	}
+	return x.Listener.Scheme
+}
+
+// findCookie returns the first cookie of that name, without quotes (RFC 6265, section 4.2.1).
+func findCookie(h *message.Header, name string) []byte {
+	for rest := range h.Values("Cookie") {
+		for len(rest) > 0 {
+			var pair []byte
+			pair, rest, _ = bytes.Cut(rest, []byte{';'})
+			key, value, _ := bytes.Cut(pair, []byte{'='})
+			if string(message.TrimSpace(key)) != name {
+				continue
+			}
+			value = message.TrimSpace(value)
+			if last := len(value) - 1; last > 0 && value[0] == '"' && value[last] == '"' {
+				return value[1:last]
+			}
+			return value
+		}
+	}
+	return nil
+}

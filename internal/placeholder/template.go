@@ -1,0 +1,117 @@
+// Package placeholder fills values of a request into configured text, escaped for the place where
+// they land. A Scope compiles on one goroutine. A Template never changes, and whichever stage has
+// an exchange may fill it in.
+package placeholder
+
+import (
+	"bytes"
+
+	"tandem/internal/exchange"
+	"tandem/internal/message"
+	"tandem/internal/target"
+)
+
+// Place is where a template's result goes. It decides how values are escaped.
+type Place uint8
+
+// The places.
+const (
+	// Key is text that is only compared or hashed, so nothing is escaped.
+	Key Place = iota
+	// Header is a field value.
+	Header
+	// Text is a plain text body.
+	Text
+	// Markup is an HTML or XML body.
+	Markup
+	// JSONString is the content of one JSON string. The text around the values is escaped too.
+	JSONString
+	// JSONText is a JSON document that has its placeholders inside strings.
+	JSONText
+	// Path is a whole path, with no query.
+	Path
+	// QueryValue is the value of one query parameter. The text around the values is escaped too.
+	QueryValue
+	// Location is a URL, or a path with an optional query.
+	Location
+)
+
+// Template is compiled text.
+type Template struct {
+	parts []part
+	place Place
+	// pathFrom and pathTo bound the parts that make up a path with placeholders in it.
+	pathFrom, pathTo int
+	// local marks a path that no host stands in front of.
+	local bool
+}
+
+// part is a literal, which is escaped already, or a value.
+type part struct {
+	source source
+	escape escape
+	text   string // the literal, or the NAME of a source that takes one
+	slot   int    // in Exchange.Params
+}
+
+// Constant reports whether the result is the same for every request. If so, Append takes a nil
+// exchange.
+func (t *Template) Constant() bool {
+	for i := range t.parts {
+		if t.parts[i].source != literal {
+			return false
+		}
+	}
+	return true
+}
+
+// Append appends the text for one request. A value that the request lacks is empty.
+func (t *Template) Append(dst []byte, x *exchange.Exchange) []byte {
+	start := len(dst)
+	if t.pathTo > t.pathFrom {
+		dst = appendParts(dst, t.parts[:t.pathFrom], x)
+		var buffer [256]byte
+		dst = t.appendPath(dst, appendParts(buffer[:0], t.parts[t.pathFrom:t.pathTo], x))
+	}
+	dst = appendParts(dst, t.parts[t.pathTo:], x)
+	if t.place == Header {
+		dst = append(dst[:start], message.TrimSpace(dst[start:])...)
+	}
+	return dst
+}
+
+func appendParts(dst []byte, parts []part, x *exchange.Exchange) []byte {
+	var scratch [128]byte
+	for i := range parts {
+		if p := &parts[i]; p.source == literal {
+			dst = append(dst, p.text...)
+		} else {
+			dst = p.escape.append(dst, p.read(scratch[:0], x))
+		}
+	}
+	return dst
+}
+
+// appendPath guards against what values can do only together with their neighbours: make a dot
+// segment, run on from a host, or begin a path with the two slashes that announce one.
+func (t *Template) appendPath(dst, filled []byte) []byte {
+	path, query := target.Split(filled)
+	if t.local {
+		path = bytes.TrimLeft(path, "/")
+	} else {
+		path = bytes.TrimPrefix(path, []byte{'/'})
+	}
+	for more := true; more; {
+		var segment []byte
+		segment, path, more = bytes.Cut(path, []byte{'/'})
+		dst = append(dst, '/')
+		dots := target.Dots(segment)
+		if dots == 0 {
+			dst = append(dst, segment...)
+		}
+		for range dots {
+			dst = append(dst, "%252E"...) // "%2E" would still be a dot
+		}
+	}
+	return append(dst, query...)
+}

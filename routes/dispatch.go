@@ -1,0 +1,151 @@
+package routes
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tandem/internal/exchange"
+	"tandem/internal/message"
+	"tandem/internal/target"
+)
+
+// Dispatch begins the exchange's route, or answers that it has none.
+func (t *Table) Dispatch(x *exchange.Exchange) {
+	if r := t.choose(x); r != nil {
+		x.Begin(r.route)
+	} else {
+		x.Answer()
+	}
+}
+
+// choose readies the request for its route and returns the rule, or makes a reply and returns nil.
+func (t *Table) choose(x *exchange.Exchange) *rule {
+	x.ID()
+	t.forward(x)
+	if string(x.Request.Target) == "*" { // RFC 9110, section 9.3.7
+		x.Reply(http.StatusOK, nil)
+		return nil
+	}
+	normal, err := normalize(&x.Request)
+	if err != nil {
+		x.Refuse(exchange.BadRequest, err)
+		return nil
+	}
+	r := t.match(x, normal)
+	if r == nil {
+		t.refuse(x, normal)
+		return nil
+	}
+	if m := x.Request.Method; (m == http.MethodOptions || m == http.MethodTrace) && !countHop(&x.Request.Header) {
+		replyAsLastHop(x)
+		return nil
+	}
+	if r.captures != nil {
+		r.fillParams(x, len(r.params), normal)
+	}
+	return r
+}
+
+// normalize resolves the dot segments of the request's path, and returns its normal form.
+func normalize(r *message.Request) ([]byte, error) {
+	if target.IsPlain(r.Path) {
+		return r.Path, nil
+	}
+	if err := target.Check(r.Path); err != nil {
+		return nil, err
+	}
+	var buffer [512]byte
+	if target.HasDots(r.Path) {
+		r.Path = r.Header.Keep(target.AppendResolved(buffer[:0], r.Path))
+	}
+	if normal := target.AppendNormal(buffer[:0], r.Path); !bytes.Equal(normal, r.Path) {
+		return r.Header.Keep(normal), nil
+	}
+	return r.Path, nil
+}
+
+func (t *Table) match(x *exchange.Exchange, normal []byte) (best *rule) {
+	t.hosts.each(x.Request.Host, func(tr *tree) bool {
+		tr.walk(normal, func(rules []*rule) {
+			for _, r := range rules {
+				if best != nil && best.rank < r.rank {
+					return
+				}
+				if (r.conditions == 0 || r.allowsMethod(x.Request.Method) && r.allowsRest(x)) && r.confirms(normal) {
+					best = r
+					return
+				}
+			}
+		})
+		return best == nil
+	})
+	return best
+}
+
+// refuse replies 405 if another method would have found a route, and otherwise 404.
+func (t *Table) refuse(x *exchange.Exchange, normal []byte) {
+	var allowed []string
+	t.hosts.each(x.Request.Host, func(tr *tree) bool {
+		tr.walk(normal, func(rules []*rule) {
+			for _, r := range rules {
+				if !r.allowsMethod(x.Request.Method) && r.allowsRest(x) && r.confirms(normal) {
+					allowed = append(allowed, r.config.Methods...)
+				}
+			}
+		})
+		return true
+	})
+	if allowed == nil {
+		x.Refuse(exchange.NoRoute, nil)
+		return
+	}
+	if slices.Contains(allowed, http.MethodGet) {
+		allowed = append(allowed, http.MethodHead)
+	}
+	slices.Sort(allowed)
+	x.Refuse(exchange.MethodNotAllowed, nil)
+	x.Response.Header.Add("Allow", []byte(strings.Join(slices.Compact(allowed), ", ")))
+}
+
+const maxForwards = "Max-Forwards"
+
+// countHop takes one off Max-Forwards, and reports whether the request may go on
+// (RFC 9110, section 7.6.2). A value that is not a number is not the gateway's to judge.
+func countHop(h *message.Header) bool {
+	value := h.Get(maxForwards)
+	if value == nil {
+		return true
+	}
+	// Past its range, ParseUint returns the greatest value, which is what the RFC asks for.
+	hops, err := strconv.ParseUint(string(value), 10, 31)
+	if errors.Is(err, strconv.ErrSyntax) {
+		return true
+	}
+	if hops > 0 {
+		h.Set(maxForwards, strconv.AppendUint(nil, hops-1, 10))
+	}
+	return hops > 0
+}
+
+// replyAsLastHop answers OPTIONS or TRACE. Any field may hold a credential, so TRACE reflects
+// only a few that cannot (RFC 9110, section 9.3.8).
+func replyAsLastHop(x *exchange.Exchange) {
+	r := &x.Request
+	if r.Method == http.MethodOptions {
+		x.Reply(http.StatusOK, nil)
+		return
+	}
+	var reflected message.Header
+	for _, name := range [...]string{"Host", maxForwards, "Via", "User-Agent"} {
+		for value := range r.Header.Values(name) {
+			reflected.Add(name, value)
+		}
+	}
+	line := r.Method + " " + string(r.Target) + " " + r.Version.String() + "\r\n"
+	x.Reply(http.StatusOK, append(reflected.AppendLines([]byte(line), ""), "\r\n"...))
+	x.Response.Header.Add("Content-Type", []byte("message/http"))
+}

@@ -1,0 +1,167 @@
+package routes
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/http1"
+	"tandem/internal/message"
+	"tandem/internal/placeholder"
+	"tandem/internal/reactor"
+)
+
+// Query is a request to explain.
+type Query struct {
+	Method string
+	// URL is absolute, or a path on localhost. Its bytes are sent as they are.
+	URL string
+	// Headers are "Name: value" lines. A Host among them replaces the URL's.
+	Headers []string
+	// Listener is a listener's name. If empty, it is the one with the URL's port, or else the first.
+	Listener string
+	// Client is the address that connects. If it is not set, it is one from the documentation range.
+	Client netip.Addr
+}
+
+// Explain writes what the gateway would do with a request, and why. It sends nothing. An error
+// means that the query is not a request, or that w failed.
+func (t *Table) Explain(w io.Writer, q Query) error {
+	head, host, err := q.head()
+	if err != nil {
+		return err
+	}
+	listener, err := t.listenerFor(q.Listener, host)
+	if err != nil {
+		return err
+	}
+	if !q.Client.IsValid() {
+		q.Client = netip.AddrFrom4([4]byte{192, 0, 2, 1})
+	}
+	run := new(dryRun)
+	x := (&exchange.Engine{Callbacks: run}).New(run, 0, 0)
+	x.Listener = &exchange.Listener{Name: listener.Name, Scheme: "http"}
+	x.Peer, x.Client = netip.AddrPortFrom(q.Client, 0), q.Client
+	length, fault := new(http1.HeadScanner).Scan(head, int(listener.Limits.HeaderBytes))
+	if fault == nil {
+		_, fault = http1.ParseRequest(head[:length], &x.Request)
+	}
+	if fault != nil {
+		return fmt.Errorf("the gateway would refuse this request with %d: %w", fault.Status, fault)
+	}
+
+	winner := t.choose(x)
+	var out report
+	out.choice(t, x, winner)
+	if winner == nil {
+		x.Answer()
+	} else {
+		// The same filters as the live route's, but without its secrets and its backend.
+		chain := newChain(winner.route.Name, winner.config, &winner.pattern, &placeholder.Scope{Params: winner.params, Redact: true})
+		if chain.Action == nil {
+			chain.Action = run
+		}
+		x.Begin(chain)
+	}
+	if run.proxied {
+		out.upstreamRequest(x, winner.config.Backend)
+	} else {
+		out.reply(x)
+	}
+	_, err = io.WriteString(w, out.String())
+	return err
+}
+
+// head writes the request as a client would.
+func (q *Query) head() (head []byte, host string, err error) {
+	host, path := "localhost", q.URL
+	if !strings.HasPrefix(path, "/") && path != "*" {
+		if scheme, rest, found := strings.Cut(path, "://"); found && !strings.ContainsAny(scheme, "/?") {
+			if !strings.EqualFold(scheme, "http") && !strings.EqualFold(scheme, "https") {
+				return nil, "", fmt.Errorf("the URL %q is not http or https", q.URL)
+			}
+			path = rest
+		}
+		end := strings.IndexAny(path+"/", "/?#")
+		host, path = path[:end], "/"+strings.TrimPrefix(path[end:], "/")
+	}
+	path, _, _ = strings.Cut(path, "#")
+	lines := slices.Clone(q.Headers)
+	for _, line := range lines {
+		if name, _, found := strings.Cut(line, ":"); !found || !message.ValidName([]byte(name)) {
+			return nil, "", fmt.Errorf("the header %q is not of the form 'Name: value'", line)
+		}
+	}
+	if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(strings.ToLower(line), "host:") }) {
+		lines = slices.Insert(lines, 0, "Host: "+host)
+	}
+	lines = slices.Insert(lines, 0, strings.ToUpper(q.Method)+" "+path+" HTTP/1.1")
+	if strings.ContainsAny(strings.Join(lines, ""), "\r\n") {
+		return nil, "", errors.New("the method, the URL or a header holds a line break")
+	}
+	return []byte(strings.Join(lines, "\r\n") + "\r\n\r\n"), host, nil
+}
+
+func (t *Table) listenerFor(name, host string) (*config.Listener, error) {
+	port := ":80"
+	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
+		port = host[i:]
+	}
+	var names []string
+	for _, l := range t.listeners {
+		if l.Name == name || name == "" && strings.HasSuffix(l.Address, port) {
+			return l, nil
+		}
+		names = append(names, l.Name)
+	}
+	if name != "" {
+		return nil, fmt.Errorf("there is no listener %q; the configuration has %s", name, strings.Join(names, ", "))
+	}
+	return t.listeners[0], nil
+}
+
+// dryRun stands for the client, the backend and the callback pool, all on the caller's goroutine.
+type dryRun struct{ proxied bool }
+
+func (*dryRun) Wake()                           {}
+func (d *dryRun) Start(*exchange.Exchange)      { d.proxied = true }
+func (*dryRun) Resume(task reactor.Task, _ int) { task.Run() }
+
+func (*dryRun) SecondHalf(x *exchange.Exchange) {
+	x.Response.Header.Set(exchange.RequestID, x.ID())
+	x.Unwind()
+}
+
+func (r *report) upstreamRequest(x *exchange.Exchange, backend *config.Backend) {
+	url := backend.Endpoints[0].URL
+	host := x.Request.Host
+	switch {
+	case x.Request.HostOverride != nil:
+		host = x.Request.HostOverride
+	case backend.Host == config.HostUpstream, backend.Host == config.HostPreserve && len(host) == 0:
+		host = []byte(url.Authority)
+	case backend.Host != config.HostPreserve:
+		host = []byte(backend.Host)
+	}
+	title := "Request to " + url.String()
+	if len(backend.Endpoints) > 1 {
+		title += fmt.Sprintf(", the first of %d endpoints", len(backend.Endpoints))
+	}
+	r.section(title, string(http1.AppendRequest(nil, &x.Request, url.BasePath, host)))
+}
+
+func (r *report) reply(x *exchange.Exchange) {
+	response := &x.Response
+	text := fmt.Appendf(nil, "HTTP/1.1 %d %s\n", response.Status, http.StatusText(response.Status))
+	text = response.Header.AppendLines(text, "")
+	if response.HasBody(x.Request.Method) {
+		text = append(append(text, '\n'), x.ResponseBody.Take(nil).Data...)
+	}
+	r.section("Reply from the gateway", string(text))
+}

@@ -1,0 +1,240 @@
+package routes
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/placeholder"
+	"tandem/internal/target"
+)
+
+// kind is the key that a pattern was written under.
+type kind uint8
+
+const (
+	exact kind = iota
+	template
+	regex
+	prefix
+)
+
+func (k kind) String() string { return [...]string{"exact", "template", "regex", "path"}[k] }
+
+// extent is how much of a path may follow a pattern's key.
+type extent uint8
+
+const (
+	nothing  extent = iota
+	segments        // nothing, or a slash and anything
+	anything
+	extents
+)
+
+// anySegment stands for a {name} in a key. No path in normal form holds it.
+const anySegment = "\x00"
+
+// pattern is one entry of a route's path, exact, template or regex.
+type pattern struct {
+	kind kind
+	text config.Text
+	// key, in normal form, is what every matching path starts with, or contains if it floats.
+	key    string
+	floats bool
+	extent extent
+	// partial is set if key and extent do not say everything, and regexp has the last word.
+	partial  bool
+	regexp   *regexp.Regexp
+	captures []capture
+}
+
+// capture fills a slot of Exchange.Params from a template's segment or a regex's group.
+type capture struct{ slot, index int }
+
+// parsePatterns adds the names of the route's params to scope, and the errors too.
+func parsePatterns(route *config.Route, scope *placeholder.Scope) []pattern {
+	var patterns []pattern
+	for k, texts := range [...][]config.Text{exact: route.Exact, template: route.Template, regex: route.Regex, prefix: route.Path} {
+		for _, text := range texts {
+			p := pattern{kind: kind(k), text: text}
+			switch p.kind {
+			case template:
+				p.parseTemplate(scope)
+			case regex:
+				p.parseRegex(scope)
+			case exact, prefix:
+				p.parseLiteral(scope)
+			}
+			patterns = append(patterns, p)
+		}
+	}
+	if patterns == nil {
+		return []pattern{{kind: prefix, text: config.Text{Value: "/", Pos: route.Pos}, key: "/", extent: anything}}
+	}
+	return patterns
+}
+
+func (p *pattern) String() string { return p.kind.String() + " " + placeholder.Redacted(p.text) }
+
+func (p *pattern) parseLiteral(scope *placeholder.Scope) {
+	path := []byte(p.text.Value)
+	if err := target.Check(path); err != nil {
+		scope.Errorf(p.text.Pos, "%v; write a percent sign as %%25", err)
+	}
+	p.key = string(target.AppendNormal(nil, target.AppendResolved(nil, path)))
+	if p.kind == prefix {
+		p.extent = segments
+		if strings.HasSuffix(p.key, "/") {
+			p.extent = anything
+		}
+	}
+}
+
+var templateParam = regexp.MustCompile(`^\{([A-Za-z_][A-Za-z0-9_-]*)(\.\.\.)?\}$`)
+
+func (p *pattern) parseTemplate(scope *placeholder.Scope) {
+	fail := func(fault string) { scope.Errorf(p.text.Pos, "the template %s %s", p.text.Quote(), fault) }
+	var key []byte
+	var names []string
+	rest := []byte(p.text.Value)
+	for index := 0; len(rest) > 0; index++ {
+		var segment []byte
+		segment, rest = target.CutSegment(rest)
+		key = append(key, '/')
+		match := templateParam.FindSubmatch(segment)
+		switch {
+		case match == nil && bytes.ContainsAny(segment, "{}"):
+			fail("has braces that are not a whole segment such as {id} or a final {rest...}; to match part of a segment, use regex")
+		case match == nil && bytes.ContainsAny(segment, "?#"):
+			fail("has a ? or a #; match the query with the key query")
+		case match == nil && target.Check(segment) != nil:
+			fail("has a bad percent escape; write a percent sign as %25")
+		case target.Dots(segment) > 0:
+			fail("has a . or .. segment, and no path in normal form has one; write the path that it stands for")
+		case match == nil:
+			key = target.AppendNormal(key, segment)
+		case slices.Contains(names, string(match[1])):
+			fail("uses one name twice; give each param its own")
+		case len(match[2]) > 0 && len(rest) > 0:
+			fail("goes on after a {name...}, which takes all the rest; move that to the end")
+		default:
+			names = append(names, string(match[1]))
+			p.capture(string(match[1]), index, scope)
+			if len(match[2]) > 0 {
+				p.extent = anything
+			} else {
+				key = append(key, anySegment...)
+			}
+		}
+	}
+	p.key = string(key)
+}
+
+func (p *pattern) capture(name string, index int, scope *placeholder.Scope) {
+	slot := slices.Index(scope.Params, name)
+	if slot < 0 {
+		slot, scope.Params = len(scope.Params), append(scope.Params, name)
+	}
+	p.captures = append(p.captures, capture{slot, index})
+}
+
+func (p *pattern) parseRegex(scope *placeholder.Scope) {
+	tree, err := syntax.Parse(p.text.Value, syntax.Perl)
+	if err == nil {
+		p.regexp, err = regexp.Compile(p.text.Value)
+	}
+	if err != nil {
+		scope.Errorf(p.text.Pos, "%s is not a regular expression; use RE2 syntax", p.text.Quote())
+		return
+	}
+	for group, name := range p.regexp.SubexpNames()[1:] {
+		if name != "" {
+			p.capture(name, group+1, scope)
+		}
+		p.capture(strconv.Itoa(group+1), group+1, scope)
+	}
+	if written, normal := misspelled(tree); written != "" && !p.text.Secret() {
+		message := fmt.Sprintf("this regex looks for %q, but it sees paths in normal form; write %q", written, normal)
+		scope.Problems = append(scope.Problems, config.Problem{Pos: p.text.Pos, Message: message, Warning: true})
+	}
+
+	steps := sequence(nil, tree)
+	p.extent, p.floats = anything, len(steps) == 0 || steps[0].Op != syntax.OpBeginText
+	if !p.floats {
+		steps = steps[1:]
+	}
+	for len(steps) > 0 && steps[0].Op == syntax.OpLiteral && steps[0].Flags&syntax.FoldCase == 0 &&
+		!slices.Contains(steps[0].Rune, 0) {
+		p.key, steps = p.key+string(steps[0].Rune), steps[1:]
+	}
+	// A normal form has no line break, so ".*" matches whatever is left.
+	if len(steps) > 0 && steps[0].Op == syntax.OpStar && steps[0].Sub[0].Op == syntax.OpAnyCharNotNL {
+		if steps = steps[1:]; len(steps) == 1 && steps[0].Op == syntax.OpEndText {
+			steps = nil
+		}
+	}
+	p.partial, p.floats = len(steps) > 0, p.floats && p.key != ""
+}
+
+// sequence lists what must match one after the other.
+func sequence(steps []*syntax.Regexp, re *syntax.Regexp) []*syntax.Regexp {
+	if re.Op != syntax.OpConcat && re.Op != syntax.OpCapture {
+		return append(steps, re)
+	}
+	for _, sub := range re.Sub {
+		steps = sequence(steps, sub)
+	}
+	return steps
+}
+
+var encodedCharacter = regexp.MustCompile(`%[0-9A-Fa-f]{2}|[^%]`)
+
+// misspelled finds a character that a regex looks for in another spelling than the normal form's.
+func misspelled(re *syntax.Regexp) (written, normal string) {
+	if re.Op == syntax.OpLiteral {
+		for _, written := range encodedCharacter.FindAllString(string(re.Rune), -1) {
+			normal := string(target.AppendNormal(nil, []byte(written)))
+			if written != normal {
+				return written, normal
+			}
+		}
+	}
+	for _, sub := range re.Sub {
+		if written, normal = misspelled(sub); written != "" {
+			break
+		}
+	}
+	return written, normal
+}
+
+// fillParams points the exchange's params at the client's own bytes.
+func (p *pattern) fillParams(x *exchange.Exchange, count int, normal []byte) {
+	x.Params = slices.Grow(x.Params[:0], count)[:count]
+	path := x.Request.Path
+	if p.kind == regex {
+		bounds := p.regexp.FindSubmatchIndex(normal)
+		for _, c := range p.captures {
+			if from, to := bounds[2*c.index], bounds[2*c.index+1]; from >= 0 {
+				x.Params[c.slot] = path[target.Offset(path, from):target.Offset(path, to)]
+			}
+		}
+		return
+	}
+	index := 0
+	for i, c := range p.captures {
+		for ; index < c.index; index++ {
+			_, path = target.CutSegment(path)
+		}
+		if p.extent == anything && i == len(p.captures)-1 {
+			x.Params[c.slot] = bytes.TrimLeft(path, "/")
+		} else {
+			x.Params[c.slot], _ = target.CutSegment(path)
+		}
+	}
+}

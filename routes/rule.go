@@ -1,0 +1,88 @@
+package routes
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/target"
+)
+
+// rule is one pattern of a route, with all that is needed to try it and to begin it.
+type rule struct {
+	// rank orders all rules, hosts aside. The lowest that matches wins.
+	rank       int
+	conditions int
+	route      *exchange.Route
+	config     *config.Route
+	params     []string
+	pattern
+}
+
+func countConditions(route *config.Route) int {
+	return min(len(route.Listeners), 1) + min(len(route.Methods), 1) + len(route.Headers) + len(route.Query)
+}
+
+// precedence is the order of docs/routing.md. File order settles its ties.
+func precedence(a, b *rule) int {
+	if order := cmp.Compare(a.kind.class(), b.kind.class()); order != 0 || a.kind.class() == template {
+		return order
+	}
+	return cmp.Or(cmp.Compare(len(b.key), len(a.key)), cmp.Compare(b.conditions, a.conditions))
+}
+
+// class is the kind as far as precedence goes, where templates and regexes are one.
+func (k kind) class() kind {
+	if k == regex {
+		return template
+	}
+	return k
+}
+
+// confirms finishes what the tree began: it reports whether the pattern matches the path.
+func (r *rule) confirms(normal []byte) bool { return !r.partial || r.regexp.Match(normal) }
+
+func (r *rule) allowsMethod(method string) bool {
+	methods := r.config.Methods
+	return len(methods) == 0 || slices.Contains(methods, method) ||
+		method == http.MethodHead && slices.Contains(methods, http.MethodGet)
+}
+
+func (r *rule) allowsListener(name string) bool {
+	return len(r.config.Listeners) == 0 || slices.Contains(r.config.Listeners, name)
+}
+
+// allowsRest tests every condition but the method.
+func (r *rule) allowsRest(x *exchange.Exchange) bool {
+	return r.allowsListener(x.Listener.Name) && r.missingHeader(x) == nil && r.missingParameter(x) == nil
+}
+
+func (r *rule) missingHeader(x *exchange.Exchange) *config.Pair {
+next:
+	for i := range r.config.Headers {
+		want := &r.config.Headers[i]
+		for value := range x.Request.Header.Values(want.Name.Value) {
+			if string(value) == want.Value.Value {
+				continue next
+			}
+		}
+		return want
+	}
+	return nil
+}
+
+func (r *rule) missingParameter(x *exchange.Exchange) *config.Pair {
+next:
+	for i := range r.config.Query {
+		want := &r.config.Query[i]
+		for parameter := range target.Parameters(x.Request.Query) {
+			if parameter.Is(want.Name.Value) && parameter.Holds(want.Value.Value) {
+				continue next
+			}
+		}
+		return want
+	}
+	return nil
+}
