@@ -31,7 +31,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(peersCommand())
+	root.AddCommand(paperCommand(), peersCommand(), jmeterCommand(), originCommand(), baselineCommand())
 	return root
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,12 +22,9 @@ func peersCommand() *cobra.Command {
 				among("workloads", options.Workloads, peers.Workloads()),
 				among("only", options.Only, peers.Contenders()),
 				within("rounds", options.Rounds, 1, 100),
-				within("duration", options.Duration, time.Second, 2*time.Minute),
+				wholeSeconds("duration", options.Duration, time.Second, 2*time.Minute),
 			); err != nil {
 				return err
-			}
-			if options.Duration%time.Second != 0 {
-				return fmt.Errorf("--duration is %s; wrk takes whole seconds", options.Duration)
 			}
 			options.Command = commandLine()
 			return peers.Run(cmd.Context(), options, cmd.OutOrStdout(), cmd.ErrOrStderr())

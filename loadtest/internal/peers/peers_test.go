@@ -1,0 +1,66 @@
+package peers
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func rated(contender string, rate float64, errors int64) sample {
+	return sample{Scenario: "keepalive", Contender: contender, Round: 1, Values: map[metric]float64{perCPUSecond: rate}, Errors: errors}
+}
+
+func TestRatiosAreToTheBetterCleanRunOfHAProxyAndNginx(t *testing.T) {
+	for name, c := range map[string]struct {
+		others []sample
+		want   float64
+	}{
+		"nginx is better":     {[]sample{rated("haproxy", 100, 0), rated("nginx", 200, 0), rated("tcp-relay", 400, 0)}, 0.5},
+		"nginx had errors":    {[]sample{rated("haproxy", 80, 0), rated("nginx", 200, 1)}, 1.25},
+		"nginx did not start": {[]sample{rated("haproxy", 50, 0), {Contender: "nginx", Failure: "no"}}, 2},
+		"neither ran":         {[]sample{rated("caddy", 10, 0)}, 0},
+	} {
+		gateway := rated("fused", 100, 0)
+		addRatios(append(c.others, gateway))
+		if got := gateway.Values[ratioToBest]; got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestACellIsTheMedianWithItsSpread(t *testing.T) {
+	c := column{metric: perCPUSecond, spread: true}
+	samples := []sample{rated("nginx", 900, 0), rated("nginx", 100, 0), {Failure: "no"}, rated("nginx", 200, 0)}
+	for count, want := range []string{"–", "900", "500 (100 to 900)", "500 (100 to 900)", "200 (100 to 900)"} {
+		if got := c.cell(samples[:count]); got != want {
+			t.Errorf("%d rounds: got %q, want %q", count, got, want)
+		}
+	}
+}
+
+func TestErrorsAndMissingPeersAreShown(t *testing.T) {
+	r := results{
+		Missing: map[string]string{"caddy": "install it"},
+		Samples: []sample{rated("fused", 1, 0), rated("haproxy", 1, 3), {Scenario: "keepalive", Contender: "nginx", Round: 1, Failure: "it crashed"}},
+	}
+	page := r.page(scenarios()[:1], []string{"fused", "haproxy", "nginx", "caddy", "traefik"})
+	var got []string
+	for _, row := range page.Sections[1].Table.Rows {
+		got = append(got, row.Cells[0]+": "+row.Cells[len(row.Cells)-1])
+	}
+	want := []string{"fused: none", "haproxy: 3 failed requests", "nginx: 1 of 1 runs failed", "caddy: not installed", "traefik: not run"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	for _, reason := range []string{"install it", "3 requests failed", "it crashed"} {
+		if !strings.Contains(strings.Join(page.Problems, "\n"), reason) {
+			t.Errorf("%q is not among %q", reason, page.Problems)
+		}
+	}
+	if err := r.gatewayTrouble(); err != nil {
+		t.Errorf("the peers' trouble is charged to the gateway: %v", err)
+	}
+	if r.Samples[0].Errors = 1; r.gatewayTrouble() == nil {
+		t.Error("a request that the gateway failed is no error")
+	}
+}
