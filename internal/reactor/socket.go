@@ -34,10 +34,12 @@ type Socket struct {
 	unread backlog
 	unsent backlog
 	// Sent counts the bytes that the kernel has taken.
-	Sent  int64
-	fd    int32
-	ready readiness
-	peer  PeerState
+	Sent int64
+	fd   int32
+	// acknowledged is the count at the last call of Draining. Only its changes matter.
+	acknowledged uint32
+	ready        readiness
+	peer         PeerState
 }
 
 // Attach makes s the socket of fd on this loop. On failure it closes fd.
@@ -177,6 +179,14 @@ func (s *Socket) Backlogged() bool { return s.unsent.buffer != nil }
 
 // Unacknowledged returns how many of the bytes that were sent the peer's kernel has not confirmed.
 func (s *Socket) Unacknowledged() int64 { return int64(unacknowledged(int(s.fd))) }
+
+// Draining reports whether the peer has taken anything since the last call. The kernel raises an
+// event only when much of its buffer is free, which can take a slow reader minutes.
+func (s *Socket) Draining() bool {
+	before := s.acknowledged
+	s.acknowledged = uint32(s.Sent - s.Unacknowledged())
+	return s.acknowledged != before
+}
 
 // PeerState is how much of a connection is left.
 type PeerState uint8
