@@ -33,6 +33,7 @@ type Downstream interface{ Waker }
 
 // Engine is what exchanges need from the stages around them.
 type Engine struct {
+	Router    Router
 	Callbacks Callbacks
 	// Ended, if set, sees each client's exchange once, after every stage has let go of it. It runs
 	// on any goroutine, must not block, and must keep nothing of the exchange.
@@ -74,8 +75,8 @@ type Exchange struct {
 	Shard int
 
 	// The action notes where the request went last, and how often it was tried.
-	Endpoint string
-	Attempts int32
+	Backend, Endpoint string
+	Attempts          int32
 
 	// The downstream notes what the client was sent, at any time before Leave.
 	SentStatus int32
@@ -175,6 +176,9 @@ func usableID(id []byte) bool {
 	}
 	return len(id) > 0 && len(id) <= 128
 }
+
+// Dispatch passes the exchange to the router.
+func (x *Exchange) Dispatch() { x.engine.Router.Dispatch(x) }
 
 // Route returns the route, or nil while there is none. Any holder may call it.
 func (x *Exchange) Route() *Route { return x.route.Load() }

@@ -1,0 +1,97 @@
+// Package backend is the upstream side of the model: the second sub reactors, each an
+// asynchronous HTTP/1.1 client with its own keep-alive pools. fasthttp reads the response heads.
+//
+// Any goroutine may call Clients and start its actions. A call and its connections belong to one
+// reactor, and a call that waits holds no goroutine and no I/O buffer.
+package backend
+
+import (
+	"sync/atomic"
+
+	"tandem/internal/exchange"
+	"tandem/internal/reactor"
+	"tandem/internal/upstream"
+)
+
+// spareCalls is how many finished calls each reactor keeps for reuse.
+const spareCalls = 1024
+
+// Clients is the set of second sub reactors.
+type Clients struct{ clients []*client }
+
+// client is the part of Clients that lives on one reactor.
+type client struct {
+	loop    *reactor.Loop
+	peers   *Clients
+	pools   map[*upstream.Endpoint]*pool
+	spare   []*call
+	parser  *headParser
+	release reactor.Signal
+	calls   atomic.Int64
+}
+
+// New puts a client on each loop. An exchange's shard picks among them in this order.
+func New(loops []*reactor.Loop) *Clients {
+	cs := new(Clients)
+	for _, loop := range loops {
+		c := &client{loop: loop, peers: cs, pools: map[*upstream.Endpoint]*pool{}, parser: newHeadParser()}
+		c.release.Bind(loop, reactor.TaskFunc(c.closeIdle))
+		cs.clients = append(cs.clients, c)
+	}
+	return cs
+}
+
+// Calls returns how many upstream calls are under way.
+func (cs *Clients) Calls() (n int) {
+	for _, c := range cs.clients {
+		n += int(c.calls.Load())
+	}
+	return n
+}
+
+// CloseIdle gives back the descriptors of the pooled connections. It does not wait.
+func (cs *Clients) CloseIdle() {
+	for _, c := range cs.clients {
+		c.release.Wake()
+	}
+}
+
+// Interrupt ends the calls that have a connection, and waits for that. It is for the calls that
+// have outlived their clients.
+func (cs *Clients) Interrupt() {
+	for _, c := range cs.clients {
+		c.loop.Call(func() {
+			c.loop.Owners(func(owner reactor.Task) {
+				if conn, ok := owner.(*conn); ok && conn.call != nil {
+					conn.call.end(exchange.Shutdown, nil)
+				}
+			})
+		})
+	}
+}
+
+// Proxy returns the action that sends a route's requests to a backend.
+func (cs *Clients) Proxy(backend *upstream.Backend) exchange.Action {
+	return &proxy{clients: cs, backend: backend}
+}
+
+type proxy struct {
+	clients *Clients
+	backend *upstream.Backend
+}
+
+func (p *proxy) client(x *exchange.Exchange) *client {
+	return p.clients.clients[x.Shard%len(p.clients.clients)]
+}
+
+// Start passes the exchange to its second sub reactor.
+func (p *proxy) Start(x *exchange.Exchange) { p.client(x).loop.Post((*departure)(x)) }
+
+// departure is an exchange seen as a task of that reactor, so that queueing it allocates nothing.
+type departure exchange.Exchange
+
+func (d *departure) Run() {
+	x := (*exchange.Exchange)(d)
+	p := x.Route().Action.(*proxy)
+	reactor.Protect(p.client(x).newCall(x, p))
+}

@@ -1,0 +1,72 @@
+package backend
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"tandem/internal/http1"
+	"tandem/internal/message"
+)
+
+// errHead stands in for fasthttp's errors, which quote the head and so could put cookies in a log.
+var errHead = errors.New("the head is malformed, or its Trailer field names a forbidden field")
+
+// headParser has fasthttp decide status, framing and keep-alive from a head that is already whole,
+// so that it never waits. fasthttp's serialiser would rewrite Date and drop repeated fields; the
+// fields are therefore copied from the wire by the strict check that runs first.
+type headParser struct {
+	source bytes.Reader
+	reader *bufio.Reader
+	header fasthttp.ResponseHeader
+}
+
+// replyPlan is how the rest of a reply is read.
+type replyPlan struct {
+	framing  http1.Framing
+	reusable bool
+	within   time.Duration // the upstream's idle limit, or 0
+}
+
+func newHeadParser() *headParser {
+	p := &headParser{reader: bufio.NewReaderSize(nil, http1.MaxReplyHeadBytes)}
+	p.header.DisableNormalizing()
+	return p
+}
+
+// parse fills in response, which answers a request with the given method.
+func (p *headParser) parse(head []byte, method string, response *message.Response) (replyPlan, error) {
+	reuse, refusal := http1.CheckResponse(head, response)
+	if refusal != nil {
+		return replyPlan{}, refusal
+	}
+	p.source.Reset(head)
+	p.reader.Reset(&p.source)
+	if p.header.Read(p.reader) != nil {
+		return replyPlan{}, errHead
+	}
+	length := p.header.ContentLength()
+	response.Status, response.Length = p.header.StatusCode(), max(int64(length), message.UnknownLength)
+	plan := replyPlan{reusable: !reuse.Refused && !p.header.ConnectionClose(), within: reuse.Within}
+	const chunked = -1 // fasthttp's mark; it gives -2 for a body that ends at the close
+	switch {
+	case response.Status == fasthttp.StatusSwitchingProtocols:
+		plan.framing, plan.reusable = http1.UntilClose, false
+	case !response.HasBody(method):
+		plan.framing = http1.NoBody
+		// A 204 that announces a body may yet send one, which the next request would read.
+		if response.Status == fasthttp.StatusNoContent && (length > 0 || length == chunked) {
+			plan.reusable = false
+		}
+	case length >= 0:
+		plan.framing = http1.Sized
+	case length == chunked:
+		plan.framing = http1.Chunked
+	default:
+		plan.framing, plan.reusable = http1.UntilClose, false
+	}
+	return plan, nil
+}

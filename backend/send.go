@@ -1,0 +1,193 @@
+package backend
+
+import (
+	"net/http"
+	"time"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/http1"
+	"tandem/internal/message"
+	"tandem/internal/reactor"
+)
+
+const (
+	// replayBytes is how much of a body is kept, so that it can be sent again on another connection.
+	replayBytes = 64 << 10
+	// replayFor is how long it is kept once it has been sent. A stale connection shows sooner.
+	replayFor = time.Second
+	// acknowledgePoll spaces the looks at a pooled connection that has yet to prove alive.
+	acknowledgePoll = 2 * time.Millisecond
+	// continueAfter is how long the upstream has to answer "Expect: 100-continue" itself.
+	continueAfter = 200 * time.Millisecond
+)
+
+// sendState is how far the request has got on one connection.
+type sendState uint8
+
+const (
+	sendingHead sendState = iota
+	sendingBody
+	sentAll
+	sendingOver // nothing more can be sent, and the connection cannot be used again
+)
+
+// body is a window on the request's body: the part that was taken from the stream and is still needed.
+type body struct {
+	window  []byte
+	start   int64 // the offset of the window in the body
+	trailer *message.Header
+	state   exchange.StreamState
+	framing http1.Framing
+}
+
+func (b *body) end() int64 { return b.start + int64(len(b.window)) }
+
+func (b *body) replayable() bool { return b.start == 0 }
+
+func (b *body) add(piece exchange.Piece) {
+	b.state, b.trailer = piece.State, piece.Trailer
+	if b.window == nil {
+		b.window = piece.Data
+		return
+	}
+	b.window = reactor.Append(b.window, piece.Data)
+	reactor.Recycle(piece.Data)
+}
+
+func (b *body) forget() {
+	reactor.Recycle(b.window)
+	b.window, b.start = nil, b.end()
+}
+
+// send writes the head and as much of the body as there is, in one write. An error in writing
+// ends only this direction: the upstream may have replied before it closed.
+func (a *attempt) send() *failure {
+	c, socket := a.call, &a.conn.socket
+	if a.sending == sendingOver {
+		return nil
+	}
+	err := socket.Flush()
+	if err == nil && !socket.Backlogged() && a.sending <= sendingBody {
+		out, b := c.client.loop.Scratch(), &c.body
+		if a.sending == sendingHead {
+			out, a.sending = a.appendHead(out), sendingBody
+		}
+		if b.state == exchange.Flowing && len(b.window) <= replayBytes {
+			b.add(c.x.RequestBody.Take(&c.signal))
+		}
+		switch {
+		case b.state == exchange.Broken && a.state == awaiting:
+			c.x.Note(exchange.ClientAbort, nil)
+			reason, cause := c.x.Reason()
+			return &failure{reason: reason, cause: cause}
+		case b.state == exchange.Broken:
+			a.sending = sendingOver
+			socket.CloseWrite()
+			return nil
+		case b.state == exchange.Ended:
+			a.sending = sentAll
+		}
+		data := b.window[a.offset-b.start:]
+		a.offset = b.end()
+		before, after := b.framing.Wrap(out, len(data), a.sending == sentAll, b.trailer)
+		err = socket.Send(before, data, after)
+	}
+	switch {
+	case err != nil:
+		a.sending, a.sendErr = sendingOver, err
+		c.signal.Wake()
+	case a.tunnel && a.sending == sentAll && !socket.Backlogged():
+		a.sending = sendingOver
+		socket.CloseWrite()
+	}
+	return nil
+}
+
+func (a *attempt) appendHead(out []byte) []byte {
+	request, url := &a.call.x.Request, &a.claim.Endpoint().URL
+	host := request.HostOverride
+	if host == nil {
+		switch rule := a.call.proxy.backend.Config().Host; {
+		case rule == config.HostPreserve && len(request.Host) > 0:
+			host = request.Host
+		case rule == config.HostPreserve, rule == config.HostUpstream:
+			host = []byte(url.Authority)
+		default:
+			host = []byte(rule)
+		}
+	}
+	return http1.AppendRequest(out, request, url.BasePath, host)
+}
+
+// stillSending reports whether the request goes on although the reply is whole.
+func (a *attempt) stillSending() bool {
+	socket := &a.conn.socket
+	if a.refused || a.sending == sendingOver || a.sending == sentAll && !socket.Backlogged() {
+		return false
+	}
+	peer := socket.Peer()
+	return peer == reactor.Open || a.tunnel && peer == reactor.Finished
+}
+
+// trimBody drops the part of the body that has been sent, unless it might have to be sent again.
+func (a *attempt) trimBody() {
+	c, b := a.call, &a.call.body
+	if len(b.window) == 0 || a.offset < b.end() || a.state == awaiting && a.sending == sendingOver {
+		return
+	}
+	full := len(b.window) > replayBytes
+	if a.state == awaiting && (a.conn.reused || c.x.Request.Idempotent()) {
+		if full && a.conn.reused && a.unacknowledged() {
+			// The connection may be stale. Until that shows, no more of the body is taken.
+			a.lookAgain(c.now() + acknowledgePoll)
+			return
+		}
+		if a.replayUntil == 0 {
+			a.replayUntil = c.now() + replayFor
+		}
+		if !full && c.now() < a.replayUntil {
+			a.lookAgain(a.replayUntil)
+			return
+		}
+	}
+	b.forget()
+	if full {
+		c.signal.Wake() // send may have skipped the stream
+	}
+}
+
+// unacknowledged reports whether the upstream's kernel has confirmed no byte of this request.
+func (a *attempt) unacknowledged() bool {
+	socket := &a.conn.socket
+	sent := socket.Sent - a.sentBefore
+	// A Unix socket counts memory instead, and has no acknowledgements.
+	return sent == 0 || a.claim.Endpoint().Address.Path == "" && socket.Unacknowledged() >= sent
+}
+
+// promptClient sends the 100 that an upstream which ignores Expect never will.
+func (a *attempt) promptClient() {
+	c := a.call
+	if a.state != awaiting || c.continued || c.body.end() > 0 || !c.x.Request.ExpectsContinue {
+		return
+	}
+	if a.continueAt == 0 {
+		a.continueAt = c.now() + continueAfter
+	}
+	if c.now() < a.continueAt {
+		a.lookAgain(a.continueAt)
+		return
+	}
+	c.inform(&message.Response{Status: http.StatusContinue})
+}
+
+// inform relays an interim response. A client is told to continue only once.
+func (c *call) inform(interim *message.Response) {
+	if interim.Status == http.StatusContinue {
+		if c.continued {
+			return
+		}
+		c.continued = true
+	}
+	c.x.Inform(interim)
+}

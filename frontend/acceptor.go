@@ -1,0 +1,125 @@
+package frontend
+
+import (
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/reactor"
+)
+
+const (
+	// acceptBatch is how many connections one listener gets in a row.
+	acceptBatch = 64
+	// acceptPause is the wait after a failed accept. Clients stay in the kernel's queue meanwhile.
+	acceptPause = 20 * time.Millisecond
+	// warnEvery spaces out the warnings of one listener.
+	warnEvery = 10 * time.Second
+)
+
+// refusal is the whole answer to a connection that is shed before it is read.
+var refusal = func() []byte {
+	const body = `{"title":"Service Unavailable","status":503,"detail":"the gateway has no room for another connection","reason":"overloaded"}` + "\n"
+	return fmt.Appendf(nil, "HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/problem+json\r\n"+
+		"Proxy-Status: tandem; error=connection_limit_reached\r\nRetry-After: 1\r\n"+
+		"Content-Length: %d\r\nConnection: close\r\n\r\n%s", len(body), body)
+}()
+
+// acceptor is one listener on the main reactor. It accepts, sheds, and hands over.
+type acceptor struct {
+	front    *Frontend
+	socket   *reactor.Listener
+	settings *config.Listener
+	facts    exchange.Listener
+	open     atomic.Int64
+
+	again     reactor.Signal
+	timer     reactor.Timer
+	nextAlarm time.Duration
+	stopped   bool
+}
+
+// Run accepts a batch, and comes back if there may be more.
+func (a *acceptor) Run() {
+	for range acceptBatch {
+		if !a.acceptOne() {
+			return
+		}
+	}
+	a.again.Wake()
+}
+
+func (a *acceptor) acceptOne() bool {
+	if a.stopped {
+		return false
+	}
+	stages := &a.front.stages
+	fd, peer, err := a.socket.Accept()
+	switch {
+	case reactor.Exhausted(err):
+		stages.Exhausted()
+		a.warn("cannot accept: " + err.Error() + "; raise the descriptor limit (ulimit -n, LimitNOFILE)")
+	case err != nil:
+		a.warn("cannot accept: " + err.Error())
+	case fd < 0:
+		return false
+	default:
+		if why := a.whyShed(); why != "" {
+			reactor.Refuse(fd, refusal)
+			a.warn("refusing connections: " + why)
+		} else {
+			a.handOver(fd, peer)
+		}
+		return true
+	}
+	// The socket is edge-triggered, so no event would come for the clients that wait already.
+	stages.Main.Schedule(&a.timer, stages.Main.Now()+acceptPause)
+	return false
+}
+
+func (a *acceptor) whyShed() string {
+	switch stages := &a.front.stages; {
+	case int(a.open.Load()) >= a.settings.Limits.Connections:
+		return "limits.connections is reached"
+	case a.front.Connections() >= stages.MaxConnections:
+		return "the descriptor limit is near; raise it (ulimit -n, LimitNOFILE)"
+	case stages.Handlers.Full():
+		return "the handlers' queues are full; see engine.handlers and engine.queue"
+	}
+	return ""
+}
+
+func (a *acceptor) handOver(fd int, peer netip.AddrPort) {
+	f := a.front
+	a.count(1)
+	shard := f.accepted
+	f.accepted++
+	loop := f.stages.Reactors[shard%len(f.stages.Reactors)]
+	c := &conn{acceptor: a, loop: loop, peer: peer, shard: shard}
+	loop.Post(reactor.TaskFunc(func() { c.open(fd) }))
+}
+
+func (a *acceptor) count(change int64) {
+	a.open.Add(change)
+	a.front.open.Add(change)
+}
+
+func (a *acceptor) warn(what string) {
+	if now := a.front.stages.Main.Now(); now >= a.nextAlarm {
+		a.nextAlarm = now + warnEvery
+		slog.Warn("listener " + a.settings.Name + ": " + what)
+	}
+}
+
+// stop first takes the connections that the kernel has completed: closing would reset them.
+func (a *acceptor) stop() {
+	const largestBacklog = 1 << 16
+	for i := 0; i < largestBacklog && a.acceptOne(); i++ {
+	}
+	a.stopped = true
+	a.socket.Close()
+}

@@ -1,0 +1,91 @@
+// Package frontend is the client side of the model: the main reactor that accepts, the first sub
+// reactors that own client sockets, and the first half that the handler pool runs.
+//
+// The wiring calls Frontend from its own goroutine. Each connection belongs to its reactor.
+package frontend
+
+import (
+	"sync/atomic"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/reactor"
+)
+
+// Stages is what a Frontend runs on. The wiring starts and stops them.
+type Stages struct {
+	Main     *reactor.Loop
+	Reactors []*reactor.Loop
+	Handlers reactor.Executor
+	Engine   *exchange.Engine
+	// MaxConnections bounds the clients of all listeners together, so that they cannot take the
+	// descriptors that their own requests need.
+	MaxConnections int
+	// Exhausted is called, and must not block, when accept finds no descriptor.
+	Exhausted func()
+}
+
+// Frontend serves HTTP/1.1 clients.
+type Frontend struct {
+	stages    Stages
+	acceptors []*acceptor
+	accepted  int // on the main reactor
+	open      atomic.Int64
+	draining  atomic.Bool
+}
+
+// New returns a Frontend with no listeners.
+func New(stages Stages) *Frontend { return &Frontend{stages: stages} }
+
+// Serve takes over a bound listener and accepts from it.
+func (f *Frontend) Serve(socket *reactor.Listener, settings *config.Listener) (err error) {
+	a := &acceptor{
+		front: f, socket: socket, settings: settings,
+		facts: exchange.Listener{Name: settings.Name, Scheme: "http"},
+	}
+	a.again.Bind(f.stages.Main, a)
+	a.timer.Bind(a)
+	f.stages.Main.Call(func() { err = f.stages.Main.Watch(socket, a) })
+	if err == nil {
+		f.acceptors = append(f.acceptors, a)
+	}
+	return err
+}
+
+// Connections returns how many client connections are open.
+func (f *Frontend) Connections() int { return int(f.open.Load()) }
+
+// Drain stops accepting. Each connection closes after its request, or soon if it has none.
+func (f *Frontend) Drain() {
+	f.draining.Store(true)
+	for _, a := range f.acceptors {
+		f.stages.Main.Call(a.stop)
+	}
+	f.eachConn((*conn).Run)
+}
+
+// Interrupt ends the requests that are still under way, with a 503 where one can be sent.
+func (f *Frontend) Interrupt() {
+	f.eachConn(func(c *conn) {
+		if c.x != nil {
+			c.x.Abort(exchange.Shutdown, nil)
+		}
+	})
+}
+
+// Close drops the connections that are left.
+func (f *Frontend) Close() {
+	f.eachConn(func(c *conn) { c.drop(exchange.Shutdown, nil) })
+}
+
+func (f *Frontend) eachConn(visit func(*conn)) {
+	for _, loop := range f.stages.Reactors {
+		loop.Call(func() {
+			loop.Owners(func(owner reactor.Task) {
+				if c, ok := owner.(*conn); ok {
+					visit(c)
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,174 @@
+package frontend
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"tandem/internal/exchange"
+	"tandem/internal/http1"
+)
+
+var errSlowHead = errors.New("the head took longer than the listener's timeouts.readHeaders")
+
+func (c *conn) readHead() {
+	c.socket.Offer(c.takeHead)
+	if c.x == nil {
+		if _, err := c.socket.Read(c.takeHead); err != nil {
+			c.close()
+			return
+		}
+	}
+	if c.x == nil {
+		deadline := c.headDeadline()
+		switch {
+		case !c.loop.Passed(deadline):
+			c.loop.Schedule(&c.timer, deadline)
+			c.readOn()
+			return
+		case c.phase != inHead:
+			c.close() // nothing was asked, so there is nothing to answer
+			return
+		}
+		c.begin()
+		c.reject(exchange.ClientTimeout, errSlowHead)
+	}
+	c.enter(serving)
+	if c.upload == cut {
+		c.x.Fail(c.x.Reason())
+	} else {
+		c.acceptor.front.stages.Handlers.Submit((*firstHalf)(c.x), c.shard)
+	}
+}
+
+func (c *conn) headDeadline() time.Duration {
+	timeouts := &c.acceptor.settings.Timeouts
+	limit := timeouts.ReadHeaders
+	if c.phase == idle {
+		limit = timeouts.KeepAlive
+	}
+	if c.phase != inHead && c.acceptor.front.draining.Load() {
+		limit = min(limit, drainGrace)
+	}
+	return c.entered + limit
+}
+
+// takeHead begins an exchange once data holds a head. It takes the body that came with it as
+// well, so that a request whose framing is already seen to be wrong goes nowhere.
+func (c *conn) takeHead(data []byte) int {
+	used := http1.BlankLen(data)
+	if used == len(data) {
+		return used
+	}
+	if c.phase != inHead {
+		c.enter(inHead)
+	}
+	size, err := c.scanner.Scan(data[used:], int(c.acceptor.settings.Limits.HeaderBytes))
+	if size == 0 && err == nil {
+		return used
+	}
+	c.begin()
+	request := &c.x.Request
+	if err == nil {
+		c.keepAlive, err = http1.ParseRequest(data[used:used+size], request)
+	}
+	c.method, c.version = request.Method, request.Version
+	if err != nil {
+		c.reject(reasonFor(err), err)
+		return len(data)
+	}
+	used += size
+	c.clientCloses, c.awaitsContinue = !c.keepAlive, request.ExpectsContinue
+	if request.Length == 0 {
+		c.upload = whole
+		return used
+	}
+	c.upload, c.decoder = flowing, http1.NewDecoder(http1.RequestFraming(request), request.Length)
+	return used + c.takeBody(data[used:])
+}
+
+func (c *conn) begin() {
+	x := c.acceptor.front.stages.Engine.New(&c.signal, c.shard, c.entered)
+	x.Listener, x.Peer, x.Client = &c.acceptor.facts, c.peer, c.peer.Addr()
+	c.x = x
+}
+
+func reasonFor(err *http1.Error) exchange.Reason {
+	switch err.Status {
+	case http.StatusRequestURITooLong:
+		return exchange.TargetTooLong
+	case http.StatusRequestHeaderFieldsTooLarge:
+		return exchange.HeadTooLarge
+	case http.StatusNotImplemented:
+		return exchange.NotImplemented
+	case http.StatusHTTPVersionNotSupported:
+		return exchange.VersionNotSupported
+	}
+	return exchange.BadRequest
+}
+
+// reject stops reading the request. Whichever stage has the exchange answers with the reason.
+func (c *conn) reject(reason exchange.Reason, cause error) {
+	c.upload, c.keepAlive = cut, false
+	c.x.Abort(reason, cause)
+	c.x.RequestBody.Break()
+}
+
+// receive moves the request's body along, and reports whether the client sent anything.
+func (c *conn) receive() bool {
+	if c.upload != flowing {
+		return false
+	}
+	room, unwanted := c.x.RequestBody.Room(&c.signal)
+	if c.paused, c.unwanted = !room, unwanted; c.paused {
+		return false
+	}
+	c.socket.Offer(c.takeBody)
+	if c.upload != flowing {
+		return true
+	}
+	n, err := c.socket.Read(c.takeBody)
+	switch {
+	case err == nil:
+		if c.upload == flowing {
+			c.readOn()
+		}
+	case !errors.Is(err, io.EOF), !c.x.Answered():
+		c.lose(err)
+	case c.tunnel:
+		c.upload = whole
+		c.x.RequestBody.End(nil)
+	default: // it has stopped sending because of an early reply, and may be reading that
+		c.upload = cut
+		c.x.RequestBody.Break()
+	}
+	return n > 0
+}
+
+func (c *conn) takeBody(data []byte) int {
+	content, used, err := c.decoder.Decode(data)
+	c.awaitsContinue = c.awaitsContinue && used == 0
+	body := &c.x.RequestBody
+	switch {
+	case err != nil:
+		c.reject(exchange.BadRequest, err)
+	case !body.Write(content):
+		c.reject(exchange.BodyTooLarge, nil)
+	case c.decoder.Done():
+		c.upload = whole
+		body.End(c.decoder.Trailer)
+	}
+	return used
+}
+
+// lose ends an exchange whose client has gone.
+func (c *conn) lose(cause error) {
+	if c.download == whole && !c.socket.Backlogged() && !c.tunnel {
+		// It had its whole answer, and only gave up the rest of its upload.
+		c.upload = cut
+		c.finish()
+		return
+	}
+	c.drop(exchange.ClientAbort, cause)
+}

@@ -1,0 +1,96 @@
+package frontend
+
+import (
+	"net/http"
+
+	"tandem/internal/exchange"
+	"tandem/internal/http1"
+	"tandem/internal/message"
+	"tandem/internal/reactor"
+)
+
+// maxSkipBytes is the most of an unwanted request body that is read to keep its connection.
+const maxSkipBytes = 256 << 10
+
+// respond sends what there is of the response, unless the client has yet to take what came before.
+func (c *conn) respond() {
+	err := c.socket.Flush()
+	if err == nil && !c.socket.Backlogged() {
+		out := c.loop.Scratch()
+		if c.download == pending {
+			out = c.appendHeads(out)
+		}
+		if c.download == flowing {
+			err = c.sendBody(out)
+		} else {
+			err = c.socket.Send(out, nil, nil)
+		}
+	}
+	if err != nil {
+		c.drop(exchange.ClientAbort, err)
+	}
+}
+
+func (c *conn) appendHeads(out []byte) []byte {
+	// In this order, no interim response can be overtaken by the final one.
+	answered := c.x.Answered()
+	for _, interim := range c.x.TakeInterim() {
+		if c.version != message.HTTP10 { // RFC 9110, section 15.2
+			out = http1.AppendResponse(out, interim, http1.NoBody, c.version, true)
+			c.awaitsContinue = c.awaitsContinue && interim.Status != http.StatusContinue
+		}
+	}
+	if answered {
+		c.planResponse()
+		out = http1.AppendResponse(out, &c.x.Response, c.framing, c.version, c.keepAlive)
+	}
+	if len(out) > 0 {
+		out, c.watch.probed = out[c.watch.probed:], 0
+	}
+	return out
+}
+
+// planResponse settles the framing, and whether the connection will outlive the response.
+func (c *conn) planResponse() {
+	response := &c.x.Response
+	c.x.SentStatus = int32(response.Status)
+	c.framing = http1.ResponseFraming(response, c.method, c.version)
+	c.download, c.unsent = flowing, response.Length
+	if c.framing == http1.NoBody {
+		c.download = whole
+	}
+	if c.upload == flowing {
+		_, c.unwanted = c.x.RequestBody.Room(&c.signal)
+		// A client that was never told to continue may send its body or its next request.
+		if c.awaitsContinue || c.unwanted && !c.decoder.AtMost(maxSkipBytes) {
+			c.keepAlive = false
+		}
+		c.awaitsContinue = false
+	}
+	if c.framing == http1.UntilClose || c.acceptor.front.draining.Load() {
+		c.keepAlive = false
+	}
+	if response.Status == http.StatusSwitchingProtocols {
+		c.tunnel, c.upload, c.decoder = true, flowing, http1.NewDecoder(http1.UntilClose, 0)
+		c.x.RequestBody.Limit(0) // what a tunnel carries is not a body
+		c.signal.Wake()          // the client may have spoken already
+	}
+}
+
+// sendBody sends out, which may hold the head, in one write with the next piece of the body.
+func (c *conn) sendBody(out []byte) error {
+	piece := c.x.ResponseBody.Take(&c.signal)
+	defer reactor.Recycle(piece.Data)
+	c.x.SentBytes += int64(len(piece.Data))
+	c.unsent -= int64(len(piece.Data))
+	switch {
+	case c.framing == http1.Sized && c.unsent == 0:
+		c.download = whole // the client knows it too, and need not wait for the stream to say so
+	case piece.State == exchange.Broken:
+		c.download = cut
+	case piece.State == exchange.Ended:
+		c.download = whole
+	}
+	before, after := c.framing.Wrap(out, len(piece.Data), c.download == whole, piece.Trailer)
+	return c.socket.Send(before, piece.Data, after)
+}

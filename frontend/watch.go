@@ -1,0 +1,108 @@
+package frontend
+
+import (
+	"errors"
+	"time"
+
+	"tandem/internal/exchange"
+	"tandem/internal/http1"
+	"tandem/internal/reactor"
+)
+
+const (
+	// firstProbeGap doubles from one probe of a half-closed client to the next.
+	firstProbeGap = 250 * time.Millisecond
+	// closedQuiet is how long a response may be silent once its client has closed its side.
+	closedQuiet = 500 * time.Millisecond
+)
+
+var (
+	errSlowUpload = errors.New("the client sent nothing for the route's timeouts.clientIdle")
+	errSlowReader = errors.New("the client read nothing for the route's timeouts.clientIdle")
+)
+
+// watch is what is known of a client's health during an exchange.
+type watch struct {
+	waitingSince time.Duration // 0 while it is not the client's turn
+	closeDue     time.Duration // when to act next on the client's close
+	probed       uint8         // bytes of the next head that were sent ahead of it
+	halfClosed   bool          // the client has closed its side, and has been probed
+}
+
+// supervise notices a client that has gone or stalled, and sets the timer for the next look.
+func (c *conn) supervise(progress bool) {
+	closeDue := c.watchClose(progress)
+	if c.phase != serving {
+		return
+	}
+	stallDue := c.watchStall(progress)
+	if c.phase == serving {
+		c.loop.Schedule(&c.timer, reactor.Earliest(closeDue, stallDue))
+	}
+}
+
+// watchClose tells a client that has left from one that has only finished sending. Both send a
+// FIN, but only the first answers data with a reset. Before a head there is data to spare, since
+// every response begins with the same bytes. In a body there is none, so silence ends it.
+func (c *conn) watchClose(progress bool) (due time.Duration) {
+	w, now := &c.watch, c.loop.Now()
+	switch peer := c.socket.Peer(); {
+	case peer == reactor.Gone:
+		c.lose(nil)
+		return 0
+	case peer == reactor.Open, c.tunnel, c.socket.Backlogged():
+		w.closeDue = 0
+	case c.download == pending:
+		if int(w.probed) == len(http1.ProtocolPrefix) {
+			return 0
+		}
+		if now >= w.closeDue {
+			probe := append(c.loop.Scratch(), http1.ProtocolPrefix[w.probed])
+			w.closeDue, w.halfClosed = now+firstProbeGap<<w.probed, true
+			w.probed++
+			if err := c.socket.Send(probe, nil, nil); err != nil {
+				c.lose(err)
+			}
+		}
+	case w.halfClosed, c.download != flowing:
+		return 0
+	case progress, w.closeDue == 0:
+		w.closeDue = now + closedQuiet
+	case now >= w.closeDue:
+		c.lose(nil)
+	}
+	return w.closeDue
+}
+
+// watchStall applies timeouts.clientIdle while the exchange waits for its client alone.
+func (c *conn) watchStall(progress bool) (due time.Duration) {
+	w, now := &c.watch, c.loop.Now()
+	reading := c.socket.Backlogged()
+	sending := c.upload == flowing && !c.paused && !c.tunnel && !c.awaitsContinue
+	if !reading && !sending {
+		w.waitingSince = 0
+		return 0
+	}
+	limit := c.acceptor.settings.Timeouts.KeepAlive // for the gateway's answers to unrouted requests
+	if route := c.x.Route(); route != nil {
+		limit = route.Settings.Timeouts.ClientIdle
+	}
+	if limit == 0 {
+		return 0
+	}
+	if progress || w.waitingSince == 0 || reading && c.socket.Draining() {
+		w.waitingSince = now
+	}
+	switch due = w.waitingSince + limit; {
+	case now < due && reading:
+		return min(due, now+limit/4)
+	case now < due:
+		return due
+	case reading:
+		c.drop(exchange.ClientTimeout, errSlowReader)
+	default:
+		c.reject(exchange.ClientTimeout, errSlowUpload)
+		c.signal.Wake()
+	}
+	return 0
+}
