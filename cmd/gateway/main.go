@@ -1,0 +1,69 @@
+// Command gateway is Tandem: an API gateway and reverse proxy on the extended multi-reactor model.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"tandem/internal/config"
+)
+
+// errReported ends a command that has printed its own complaints.
+var errReported = errors.New("reported")
+
+func main() {
+	root := &cobra.Command{
+		Use:   "gateway",
+		Short: "Tandem, an API gateway and reverse proxy for slow and fragile services",
+		Example: `  gateway demo
+  gateway proxy --to http://localhost:3000
+  gateway run --config gateway.yaml`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(demoCommand(), proxyCommand(), runCommand(), checkCommand(), explainCommand(), schemaCommand(), versionCommand())
+	if err := root.Execute(); err != nil {
+		if !errors.Is(err, errReported) {
+			fmt.Fprintln(os.Stderr, "gateway: error:", err)
+		}
+		os.Exit(1)
+	}
+}
+
+func schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema of the configuration, for editors",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := cmd.OutOrStdout().Write(config.Schema())
+			return err
+		},
+	}
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version and how this binary was built",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			out := cmd.OutOrStdout()
+			build, _ := debug.ReadBuildInfo() // every binary that is built from a module has it
+			fmt.Fprintf(out, "gateway %s\n%s %s/%s\n", build.Main.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			for _, setting := range build.Settings {
+				if setting.Key == "vcs.revision" || setting.Key == "vcs.time" || setting.Key == "vcs.modified" {
+					fmt.Fprintf(out, "%s %s\n", setting.Key, setting.Value)
+				}
+			}
+		},
+	}
+}

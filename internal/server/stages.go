@@ -1,0 +1,60 @@
+package server
+
+import (
+	"cmp"
+	"runtime"
+
+	"tandem/internal/config"
+	"tandem/internal/reactor"
+)
+
+// cores is how many the process may use, by its affinity, its cgroup and GOMAXPROCS.
+var cores = runtime.GOMAXPROCS(0)
+
+// stages are the threads of the model. Choosing them is the only place where the two engine
+// models differ.
+type stages struct {
+	main                *reactor.Loop
+	clients, upstreams  []*reactor.Loop
+	handlers, callbacks reactor.Executor
+	loops               []*reactor.Loop // each one once
+}
+
+func startStages(e *config.Engine) (*stages, error) {
+	clients, upstreams := cmp.Or(e.Reactors, cores), 0
+	if e.Model == config.ModelExtended {
+		half := (cores + 1) / 2
+		clients, upstreams = cmp.Or(e.Reactors, half), cmp.Or(e.UpstreamReactors, half)
+	}
+	s := &stages{handlers: reactor.InPlace{}, callbacks: reactor.InPlace{}}
+	// A loop that sleeps in its poller keeps its P until the runtime takes that back, which can
+	// take 10 ms. So each loop gets a P of its own, beyond those that the pools and timers need.
+	runtime.GOMAXPROCS(cores + 1 + clients + upstreams)
+	for range 1 + clients + upstreams {
+		loop, err := reactor.Start()
+		if err != nil {
+			s.stop()
+			return nil, err
+		}
+		s.loops = append(s.loops, loop)
+	}
+	s.main, s.clients = s.loops[0], s.loops[1:1+clients]
+	s.upstreams = s.clients
+	if e.Model == config.ModelExtended {
+		s.upstreams = s.loops[1+clients:]
+		s.handlers = reactor.NewPool(cmp.Or(e.Handlers, cores), reactor.Limits{
+			Queue: e.Queue, Wait: e.QueueTimeout, DropOldest: e.Overload == config.OverloadDropOldest,
+		})
+		s.callbacks = reactor.NewPool(cmp.Or(e.Callbacks, cores), reactor.Limits{})
+	}
+	return s, nil
+}
+
+// stop goes in the order that a request does, so that each stage can pass its last work on.
+func (s *stages) stop() {
+	s.handlers.Stop()
+	for _, loop := range s.loops {
+		loop.Stop()
+	}
+	s.callbacks.Stop()
+}

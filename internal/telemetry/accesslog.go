@@ -1,0 +1,135 @@
+package telemetry
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/term"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/reactor"
+)
+
+// AccessLog writes one line for each exchange.
+type AccessLog struct {
+	queue  *Queue
+	json   zerolog.Logger
+	text   bool
+	redact []string
+}
+
+// NewAccessLog starts a log on out.
+func NewAccessLog(settings *config.AccessLog, out io.Writer) *AccessLog {
+	file, isFile := out.(*os.File)
+	l := &AccessLog{
+		text:   settings.Format == config.LogText || settings.Format == config.LogAuto && isFile && term.IsTerminal(int(file.Fd())),
+		redact: settings.RedactQuery,
+		queue: NewQueue(out, func(lines int) {
+			slog.Warn(fmt.Sprintf("access log dropped %d lines: standard output is not being read fast enough", lines))
+		}),
+	}
+	l.json = zerolog.New(l.queue)
+	return l
+}
+
+// Close writes the lines that are queued.
+func (l *AccessLog) Close() { l.queue.Close() }
+
+// entry is what both formats derive from an exchange.
+type entry struct {
+	target         []byte
+	route, backend string
+	status         int
+	reason         exchange.Reason
+	cause          error
+	took           time.Duration
+}
+
+// Record logs an exchange that has ended.
+func (l *AccessLog) Record(x *exchange.Exchange) {
+	e := entry{target: l.redacted(x.Request.Target), backend: x.Backend, status: int(x.SentStatus), took: reactor.Now() - x.Started}
+	e.reason, e.cause = x.Reason()
+	if e.status == 0 {
+		e.status = exchange.StatusClientClosed
+	}
+	if route := x.Route(); route != nil {
+		e.route = route.Name
+	}
+	if l.text {
+		l.writeText(x, &e)
+	} else {
+		l.writeJSON(x, &e)
+	}
+}
+
+func (l *AccessLog) writeJSON(x *exchange.Exchange, e *entry) {
+	var scratch [64]byte
+	event := l.json.Log().
+		Bytes("time", time.Now().UTC().AppendFormat(scratch[:0], time.RFC3339Nano)).
+		Bytes("id", x.ID()).
+		Bytes("client", x.Client.AppendTo(scratch[:0])).
+		Str("method", x.Request.Method).
+		Bytes("host", x.Request.Host).
+		Bytes("target", e.target).
+		Str("proto", x.Request.Version.String()).
+		Int("status", e.status).
+		Str("reason", e.reason.String()).
+		Str("route", e.route)
+	if e.backend != "" {
+		event.Str("backend", e.backend).Str("endpoint", x.Endpoint).Int32("attempts", x.Attempts)
+	}
+	event.Int64("bytesIn", x.RequestBody.Total()).
+		Int64("bytesOut", x.SentBytes).
+		Float64("durationMs", float64(e.took.Microseconds())/1000)
+	if e.cause != nil {
+		event.Str("error", e.cause.Error())
+	}
+	event.Send()
+}
+
+func (l *AccessLog) writeText(x *exchange.Exchange, e *entry) {
+	line := fmt.Appendf(nil, "%s %d %-6s %s  %v  %d B  %s", time.Now().Format("15:04:05.000"), e.status, x.Request.Method,
+		printable(string(x.Request.Host)+string(e.target)), e.took.Round(10*time.Microsecond), x.SentBytes, x.Client)
+	if x.Endpoint != "" {
+		line = fmt.Appendf(line, " → %s", x.Endpoint)
+	}
+	if e.reason != exchange.Complete {
+		line = fmt.Appendf(line, "  %s", e.reason)
+	}
+	if e.cause != nil {
+		line = fmt.Appendf(line, ": %s", printable(e.cause.Error()))
+	}
+	_, _ = l.queue.Write(append(line, '\n')) // it cannot fail
+}
+
+// printable escapes whatever a terminal could take for a command.
+func printable(text string) string {
+	quoted := strconv.Quote(text)
+	return quoted[1 : len(quoted)-1]
+}
+
+// redacted replaces the values of the listed query parameters, however their names are escaped.
+func (l *AccessLog) redacted(target []byte) []byte {
+	start := bytes.IndexByte(target, '?') + 1
+	if start == 0 || len(l.redact) == 0 {
+		return target
+	}
+	out := slices.Clone(target[:start])
+	for pair := range bytes.SplitSeq(target[start:], []byte{'&'}) {
+		name, _, _ := bytes.Cut(pair, []byte{'='})
+		if plain, err := url.QueryUnescape(string(name)); err == nil && slices.Contains(l.redact, plain) {
+			pair = slices.Concat(name, []byte("=REDACTED"))
+		}
+		out = append(append(out, pair...), '&')
+	}
+	return out[:len(out)-1]
+}
