@@ -1,0 +1,39 @@
+package telemetry
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+	"testing"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+)
+
+func logged(format config.LogFormat, target string) string {
+	var out bytes.Buffer
+	l := NewAccessLog(&config.AccessLog{Format: format, RedactQuery: []string{"token"}}, &out)
+	x := new(exchange.Engine).New(nil, 0, 0)
+	x.Request.SetTarget([]byte(target))
+	x.Note(exchange.BadRequest, errors.New("a\nb"))
+	l.Record(x)
+	l.Close()
+	return out.String()
+}
+
+func TestATargetStaysTextAndLosesItsSecrets(t *testing.T) {
+	for target, want := range map[string]string{
+		"/a?token=s&b=token&%74oken=s&token": "/a?token=REDACTED&b=token&%74oken=REDACTED&token=REDACTED",
+		"/token=s?tokens=1&":                 "/token=s?tokens=1&",
+		"/\"}\\\xff":                         "/\"}\\\ufffd",
+	} {
+		var line struct{ Target, Error string }
+		if err := json.Unmarshal([]byte(logged(config.LogAuto, target)), &line); err != nil || line.Target != want || line.Error != "a\nb" {
+			t.Errorf("%q: got %+v, %v; want %q", target, line, err, want)
+		}
+	}
+	if got := logged(config.LogText, "/\u009b2J?token=s"); !strings.Contains(got, `/\u009b2J?token=REDACTED`) || !strings.HasSuffix(got, `bad_request: a\nb`+"\n") {
+		t.Errorf("got %q", got)
+	}
+}
