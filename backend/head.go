@@ -50,7 +50,9 @@ func (p *headParser) parse(head []byte, method string, response *message.Respons
 	}
 	length := p.header.ContentLength()
 	response.Status, response.Length = p.header.StatusCode(), max(int64(length), message.UnknownLength)
-	plan := replyPlan{reusable: !reuse.Refused && !p.header.ConnectionClose(), within: reuse.Within}
+	// fasthttp does not know the method, and takes HEAD's lack of a length for a body that ends at the close.
+	closes := reuse.Refused || p.header.ConnectionClose() && method != fasthttp.MethodHead
+	plan := replyPlan{reusable: !closes, within: reuse.Within}
 	const chunked = -1 // fasthttp's mark; it gives -2 for a body that ends at the close
 	switch {
 	case response.Status == fasthttp.StatusSwitchingProtocols:

@@ -20,6 +20,7 @@ var replyHeads = map[string]struct {
 	"chunked":               {"GET", "HTTP/1.1 200\r\nTransfer-Encoding: Chunked\r\n", -1, replyPlan{http1.Chunked, true, 0}},
 	"until close":           {"GET", "HTTP/1.1 200 \r\n", -1, replyPlan{http1.UntilClose, false, 0}},
 	"HEAD":                  {"HEAD", "HTTP/1.1 200 OK\r\nContent-Length: 500\r\n", 500, replyPlan{http1.NoBody, true, 0}},
+	"HEAD with no length":   {"HEAD", "HTTP/1.1 200 OK\r\n", -1, replyPlan{http1.NoBody, true, 0}},
 	"304":                   {"GET", "HTTP/1.1 304 Not Modified\r\n", -1, replyPlan{http1.NoBody, true, 0}},
 	"204 with a length":     {"GET", "HTTP/1.1 204 No Content\r\nContent-Length: 2\r\n", 2, replyPlan{http1.NoBody, false, 0}},
 	"close among options":   {"GET", "HTTP/1.1 200 OK\r\nConnection: a, Close\r\nContent-Length: 0\r\n", 0, replyPlan{http1.Sized, false, 0}},

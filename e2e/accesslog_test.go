@@ -91,6 +91,6 @@ func TestUnreadAccessLogBlocksNothingAndCountsWhatItDrops(t *testing.T) {
 			dropped += n
 		}
 		equal(r, "lines written and dropped", len(g.accessLog())+dropped, requests)
-		contains(r, "standard error", g.stderr.String(), "gateway: access log dropped ")
+		contains(r, "standard error", g.stderr.String(), "gateway: warning: access log dropped ")
 	})
 }

@@ -2,6 +2,7 @@ package http1
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 
 	"tandem/internal/message"
@@ -90,8 +91,11 @@ func (h *hop) readFields(lines []byte, version message.Version, header *message.
 		case roleLength:
 			err = h.readLength(value)
 		case roleCoding:
-			if h.chunked || version == message.HTTP10 {
+			if version == message.HTTP10 {
 				return errCoding
+			}
+			if h.chunked { // repeated lines are one list (RFC 9110, section 5.3)
+				return checkCoding(slices.Concat(coding, []byte{','}, value))
 			}
 			h.chunked, coding = true, value
 		case roleConnection:

@@ -38,7 +38,7 @@ var (
 	errFieldValue    = malformed("a field value holds a control character")
 	errLength        = malformed("Content-Length is not one plain number")
 	errBothFramings  = malformed("both Transfer-Encoding and Content-Length are present")
-	errCoding        = malformed("Transfer-Encoding is repeated, is used in HTTP/1.0, or does not end in one chunked")
+	errCoding        = malformed("Transfer-Encoding is used in HTTP/1.0, or does not end in one chunked")
 	errOptions       = malformed("Connection names more than 64 options")
 	errUnknownCoding = &Error{http.StatusNotImplemented, "no transfer coding but chunked is supported"}
 	errHeadTooLarge  = &Error{http.StatusRequestHeaderFieldsTooLarge, "the head is over the size limit"}

@@ -14,7 +14,7 @@ var errStatusLine = malformed("the status line is not HTTP/1.1 CODE PHRASE with 
 
 // Reuse is what a response says about the future of its connection.
 type Reuse struct {
-	// Refused is set by a close option anywhere in Connection.
+	// Refused is set by a close option anywhere in Connection, or by HTTP/1.0 without keep-alive.
 	Refused bool
 	// Within is the upstream's own idle limit, from "Keep-Alive: timeout=N", or 0.
 	Within time.Duration
@@ -41,7 +41,7 @@ func CheckResponse(head []byte, r *message.Response) (Reuse, *Error) {
 	if len(h.protocols) > 0 && (string(code) == "101" || string(code) == "426") {
 		r.Header.Add("Upgrade", h.protocols)
 	}
-	return Reuse{Refused: h.close, Within: idleLimit(h.keepAlive)}, nil
+	return Reuse{Refused: !h.persistent(version), Within: idleLimit(h.keepAlive)}, nil
 }
 
 func idleLimit(keepAlive []byte) time.Duration {
