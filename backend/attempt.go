@@ -133,7 +133,7 @@ func (a *attempt) dial() *failure {
 			return nil
 		}
 	}
-	conn, err := c.client.dial(endpoint, &c.proxy.backend.Config().Pool, c)
+	conn, err := c.client.dial(c.proxy.backend, endpoint, c)
 	switch {
 	case errors.Is(err, syscall.EAGAIN): // a Unix socket's backlog is full
 		a.lookAgain(c.now() + dialPause)

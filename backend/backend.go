@@ -49,6 +49,18 @@ func (cs *Clients) Calls() (n int) {
 	return n
 }
 
+// Pools shows visit the connections that each reactor has to each endpoint. It runs on the reactors,
+// one after another.
+func (cs *Clients) Pools(visit func(backend *upstream.Backend, endpoint *upstream.Endpoint, open, idle int)) {
+	for _, c := range cs.clients {
+		c.loop.Call(func() {
+			for _, p := range c.pools {
+				visit(p.backend, p.endpoint, p.open, p.idle)
+			}
+		})
+	}
+}
+
 // CloseIdle gives back the descriptors of the pooled connections. It does not wait.
 func (cs *Clients) CloseIdle() {
 	for _, c := range cs.clients {

@@ -3,7 +3,6 @@ package backend
 import (
 	"time"
 
-	"tandem/internal/config"
 	"tandem/internal/reactor"
 	"tandem/internal/upstream"
 )
@@ -12,7 +11,7 @@ import (
 type pool struct {
 	client   *client
 	endpoint *upstream.Endpoint
-	settings *config.Pool
+	backend  *upstream.Backend
 	// newest heads the idle list. Taking the newest lets the others expire after a burst.
 	newest     *conn
 	idle, open int
@@ -43,13 +42,13 @@ func (cl *client) takeIdle(endpoint *upstream.Endpoint, user *call) *conn {
 }
 
 // dial begins a new connection to the endpoint.
-func (cl *client) dial(endpoint *upstream.Endpoint, settings *config.Pool, user *call) (*conn, error) {
+func (cl *client) dial(backend *upstream.Backend, endpoint *upstream.Endpoint, user *call) (*conn, error) {
 	c := &conn{call: user}
 	if err := cl.loop.Dial(&c.socket, endpoint.Address, c); err != nil {
 		return nil, err
 	}
 	if c.pool = cl.pools[endpoint]; c.pool == nil {
-		c.pool = &pool{client: cl, endpoint: endpoint, settings: settings}
+		c.pool = &pool{client: cl, endpoint: endpoint, backend: backend}
 		cl.pools[endpoint] = c.pool
 	}
 	c.pool.open++
@@ -69,9 +68,9 @@ func (cl *client) closeIdle() {
 // within, or 0; staying well inside it avoids sending a request just as the upstream closes.
 func (c *conn) keep(within time.Duration) {
 	p := c.pool
-	loop := p.client.loop
+	loop, settings := p.client.loop, &p.backend.Config().Pool
 	reactors := len(p.client.peers.clients)
-	if p.idle*reactors >= p.settings.MaxIdle || p.endpoint.Retired() || c.socket.HasUnread() {
+	if p.idle*reactors >= settings.MaxIdle || p.endpoint.Retired() || c.socket.HasUnread() {
 		c.close()
 		return
 	}
@@ -81,7 +80,7 @@ func (c *conn) keep(within time.Duration) {
 	}
 	p.newest = c
 	p.idle++
-	c.expiry = loop.Now() + reactor.Earliest(p.settings.IdleTimeout, within-min(within/4, time.Second))
+	c.expiry = loop.Now() + reactor.Earliest(settings.IdleTimeout, within-min(within/4, time.Second))
 	loop.Schedule(&c.timer, c.expiry)
 	c.checkIdle()
 }

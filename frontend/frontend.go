@@ -55,6 +55,16 @@ func (f *Frontend) Serve(socket *reactor.Listener, settings *config.Listener) (e
 // Connections returns how many client connections are open.
 func (f *Frontend) Connections() int { return int(f.open.Load()) }
 
+// Flights shows visit each request that is under way. It runs on the reactors, one after another,
+// so it must be quick and must copy what it keeps.
+func (f *Frontend) Flights(visit func(exchange.Flight)) {
+	f.eachConn(func(c *conn) {
+		if c.x != nil {
+			visit(c.x.Flight())
+		}
+	})
+}
+
 // Drain stops accepting. Each connection closes after its request, or soon if it has none.
 func (f *Frontend) Drain() {
 	f.draining.Store(true)

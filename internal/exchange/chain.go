@@ -40,6 +40,7 @@ type Action interface {
 
 // Begin runs the first half of a route, and passes the exchange on.
 func (x *Exchange) Begin(route *Route) {
+	x.ID() // an onlooker may read it from here on
 	x.route.Store(route)
 	if x.Request.Length != 0 && !x.RequestBody.Ended() {
 		x.downstream.Wake() // it times the upload by the route's settings

@@ -35,7 +35,7 @@ type Downstream interface{ Waker }
 type Engine struct {
 	Router    Router
 	Callbacks Callbacks
-	// Ended, if set, sees each client's exchange once, after every stage has let go of it. It runs
+	// Ended, if set, sees each exchange once, after every stage has let go of it. It runs
 	// on any goroutine, must not block, and must keep nothing of the exchange.
 	Ended func(*Exchange)
 }
@@ -73,6 +73,8 @@ type Exchange struct {
 	Started time.Duration
 	// Shard picks the reactors and workers that serve this exchange.
 	Shard int
+	// Trace is nil unless the exchange is being traced.
+	Trace Trace
 
 	// The action notes where the request went last, and how often it was tried.
 	Backend, Endpoint string
@@ -91,7 +93,8 @@ type Exchange struct {
 	entered    int32 // filters whose response half is owed
 	holds      atomic.Int32
 	events     atomic.Uint32
-	subCall    bool
+	stage      atomic.Uint32
+	child      bool
 
 	mu      sync.Mutex
 	reason  Reason
@@ -123,6 +126,14 @@ func (e *Engine) New(downstream Downstream, shard int, started time.Duration) *E
 	return x
 }
 
+// newChild returns an exchange that x makes on its client's behalf. ended may be nil.
+func (x *Exchange) newChild(downstream Downstream, ended func(*Exchange)) *Exchange {
+	engine := &Engine{Callbacks: x.engine.Callbacks, Ended: ended}
+	child := engine.New(downstream, x.Shard, reactor.Now())
+	child.child, child.Listener, child.Peer, child.Client = true, x.Listener, x.Peer, x.Client
+	return child
+}
+
 // Hold keeps the exchange from being recycled until Release. The caller must have a hold already.
 func (x *Exchange) Hold() { x.holds.Add(1) }
 
@@ -133,11 +144,11 @@ func (x *Exchange) Release() {
 	}
 	x.RequestBody.Abandon()
 	x.ResponseBody.Abandon()
-	if x.subCall {
-		return // its filter may still read it
-	}
 	if x.engine.Ended != nil {
 		x.engine.Ended(x)
+	}
+	if x.child {
+		return // its parent may still refer to it
 	}
 	x.Request.Reset()
 	x.Response.Reset()
@@ -178,7 +189,10 @@ func usableID(id []byte) bool {
 }
 
 // Dispatch passes the exchange to the router.
-func (x *Exchange) Dispatch() { x.engine.Router.Dispatch(x) }
+func (x *Exchange) Dispatch() {
+	x.Enter(FirstHalf)
+	x.engine.Router.Dispatch(x)
+}
 
 // Route returns the route, or nil while there is none. Any holder may call it.
 func (x *Exchange) Route() *Route { return x.route.Load() }
@@ -208,11 +222,13 @@ func (x *Exchange) TakeInterim() (interim []*message.Response) {
 // Answer passes the exchange, with its response head, to the second half.
 func (x *Exchange) Answer() {
 	x.endSuspension()
+	x.Enter(SecondHalf)
 	x.engine.Callbacks.SecondHalf(x)
 }
 
 // Deliver ends the second half, and passes the exchange to its downstream.
 func (x *Exchange) Deliver() {
+	x.Enter(Writing)
 	if x.events.Or(answered)&left != 0 {
 		x.ResponseBody.Abandon()
 	} else {

@@ -26,8 +26,9 @@ type Stream struct {
 	mu        sync.Mutex
 	data      []byte
 	trailer   *message.Header
-	reader    Waker // waits for data or the end
-	writer    Waker // waits for room
+	reader    Waker   // waits for data or the end
+	writer    Waker   // waits for room
+	tap       *Stream // gets a copy of what is written
 	total     int64
 	limit     int64
 	state     StreamState
@@ -58,6 +59,9 @@ func (s *Stream) Write(p []byte) bool {
 	if !s.abandoned {
 		s.data = reactor.Append(s.data, p)
 	}
+	if s.tap != nil && !s.tap.offer(p) {
+		s.tap = nil
+	}
 	s.unlockAndWake(&s.reader)
 	return true
 }
@@ -72,6 +76,9 @@ func (s *Stream) finish(state StreamState, trailer *message.Header) {
 	s.mu.Lock()
 	if s.state == Flowing {
 		s.state, s.trailer = state, trailer
+		if s.tap != nil {
+			s.tap.finish(state, trailer)
+		}
 	}
 	s.unlockAndWake(&s.reader)
 }

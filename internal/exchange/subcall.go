@@ -36,10 +36,8 @@ func (x *Exchange) NewSubCall(maxBody int) *SubCall {
 		x.suspension = &suspension{x: x, state: running}
 	}
 	c := &SubCall{parent: x.suspension, maxBody: maxBody}
-	sub := x.engine.New(c, x.Shard, reactor.Now())
-	sub.subCall, sub.Listener, sub.Peer, sub.Client = true, x.Listener, x.Peer, x.Client
-	sub.Request.Header.Add(RequestID, x.ID())
-	c.Exchange = sub
+	c.Exchange = x.newChild(c, nil)
+	c.Exchange.Request.Header.Add(RequestID, x.ID())
 	return c
 }
 

@@ -1,7 +1,7 @@
 // Package reactor is one event loop on gnet's poller, with its sockets, timers and mailbox, and
 // the worker pool that loops hand work to.
 //
-// Any goroutine may call Loop.Post, Loop.Call, Loop.Stop, Signal.Wake and the methods of Pool.
+// Any goroutine may call Loop.Post, Loop.Call, Loop.Depth, Loop.Stop, Signal.Wake and the methods of Pool.
 // Everything else belongs to the goroutine of its loop.
 package reactor
 
@@ -154,6 +154,13 @@ func (l *Loop) Post(t Task) {
 		l.bell.ring()
 		l.ringing.Done()
 	}
+}
+
+// Depth returns how many tasks wait in the mailbox.
+func (l *Loop) Depth() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.mailbox)
 }
 
 // Call runs f on the loop and waits for it. No loop or worker may use it.

@@ -12,6 +12,8 @@ type Executor interface {
 	Submit(t Task, shard int)
 	// Full reports whether new work is being refused.
 	Full() bool
+	// Depth returns how many tasks wait.
+	Depth() int
 	// Stop waits for the tasks that were submitted.
 	Stop()
 }
@@ -24,6 +26,9 @@ func (InPlace) Submit(t Task, _ int) { Protect(t) }
 
 // Full is false: nothing queues.
 func (InPlace) Full() bool { return false }
+
+// Depth is 0.
+func (InPlace) Depth() int { return 0 }
 
 // Stop does nothing.
 func (InPlace) Stop() {}
@@ -151,13 +156,13 @@ func (p *Pool) work(self int) {
 		if !ok {
 			// Counting itself first means that a task queued from here on comes with a wake.
 			p.sleepers.Add(1)
-			if p.waiting() && p.claimSleeper() {
+			if p.Depth() > 0 && p.claimSleeper() {
 				continue
 			}
 			select {
 			case <-p.wake:
 			case <-p.stop:
-				if !p.waiting() {
+				if p.Depth() == 0 {
 					return
 				}
 			}
@@ -173,13 +178,12 @@ func (p *Pool) work(self int) {
 	}
 }
 
-func (p *Pool) waiting() bool {
+// Depth returns how many tasks wait.
+func (p *Pool) Depth() (n int) {
 	for i := range p.workers {
-		if p.workers[i].depth.Load() > 0 {
-			return true
-		}
+		n += int(p.workers[i].depth.Load())
 	}
-	return false
+	return n
 }
 
 // take returns the oldest task of the worker's own queue, or else of another's.

@@ -1,0 +1,80 @@
+package exchange
+
+import "time"
+
+// Stage is where an exchange is.
+type Stage uint32
+
+// The stages, in the order that a proxied request meets them. A retry goes back to Queued.
+const (
+	Arrived    Stage = iota // waits for a handler
+	FirstHalf               // routing and request filters, with their sub-calls
+	Queued                  // waits for a place at its backend, or for the time of a retry
+	Upstream                // waits for the upstream's head
+	SecondHalf              // waits for the callback pool, and runs the response filters
+	Writing                 // the response goes to the client
+	// Stages is the number of stages.
+	Stages
+)
+
+func (s Stage) String() string {
+	return [Stages]string{"arrived", "first_half", "queued", "upstream", "second_half", "writing"}[s]
+}
+
+// Enter notes that the exchange has moved on. The stage that has its fields calls it.
+func (x *Exchange) Enter(stage Stage) {
+	if Stage(x.stage.Swap(uint32(stage))) != stage && x.Trace != nil {
+		x.Trace.Enter(stage)
+	}
+}
+
+// Trace follows one exchange. The stage that has the exchange's fields calls it, so it needs no lock.
+type Trace interface {
+	// Enter ends one stage and begins another.
+	Enter(Stage)
+	// Attempt begins a try on one connection, and may set fields of x.Request to carry it upstream.
+	// When a request is hedged, two are open at once.
+	Attempt(x *Exchange, about Attempt) AttemptTrace
+}
+
+// Attempt describes a try on one connection.
+type Attempt struct {
+	// Host and Port are the endpoint's as configured, and Address is what that resolved to.
+	Host, Address string
+	Port          uint16
+	// BasePath goes before the request's path.
+	BasePath string
+	// Earlier is how many tries came before.
+	Earlier int
+	Hedge   bool
+}
+
+// AttemptTrace follows one try. End may come after the exchange has passed on, so it must not touch
+// the exchange or its Trace.
+type AttemptTrace interface {
+	// End is called once. status is 0 if no reply came. A try that was merely no longer wanted
+	// has neither a status nor a reason.
+	End(status int, reason Reason, cause error)
+}
+
+// Flight is what an onlooker may know of an exchange that is under way.
+type Flight struct {
+	Started time.Duration
+	Stage   Stage
+	// Route is nil, and ID empty, until the exchange has been routed.
+	Route            *Route
+	Method           string
+	ID, Host, Target []byte
+}
+
+// Flight describes the exchange to any holder. The slices last as long as the hold.
+func (x *Exchange) Flight() Flight {
+	f := Flight{
+		Started: x.Started, Stage: Stage(x.stage.Load()), Route: x.Route(),
+		Method: x.Request.Method, Host: x.Request.Host, Target: x.Request.Target,
+	}
+	if f.Route != nil {
+		f.ID = x.id
+	}
+	return f
+}
