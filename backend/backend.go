@@ -68,6 +68,19 @@ func (cs *Clients) CloseIdle() {
 	}
 }
 
+// CloseRetired closes the pooled connections to endpoints that are no longer in use.
+func (cs *Clients) CloseRetired() {
+	for _, c := range cs.clients {
+		c.loop.Call(func() {
+			for endpoint, p := range c.pools {
+				if endpoint.Retired() {
+					p.closeIdle()
+				}
+			}
+		})
+	}
+}
+
 // Interrupt ends the calls that have a connection, and waits for that. It is for the calls that
 // have outlived their clients.
 func (cs *Clients) Interrupt() {

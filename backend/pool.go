@@ -58,9 +58,13 @@ func (cl *client) dial(backend *upstream.Backend, endpoint *upstream.Endpoint, u
 
 func (cl *client) closeIdle() {
 	for _, p := range cl.pools {
-		for p.newest != nil {
-			p.newest.close()
-		}
+		p.closeIdle()
+	}
+}
+
+func (p *pool) closeIdle() {
+	for p.newest != nil {
+		p.newest.close()
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"time"
 
-	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/http1"
 	"tandem/internal/message"
@@ -106,17 +105,7 @@ func (a *attempt) send() *failure {
 
 func (a *attempt) appendHead(out []byte) []byte {
 	request, url := &a.call.x.Request, &a.claim.Endpoint().URL
-	host := request.HostOverride
-	if host == nil {
-		switch rule := a.call.proxy.backend.Config().Host; {
-		case rule == config.HostPreserve && len(request.Host) > 0:
-			host = request.Host
-		case rule == config.HostPreserve, rule == config.HostUpstream:
-			host = []byte(url.Authority)
-		default:
-			host = []byte(rule)
-		}
-	}
+	host := a.call.proxy.backend.Config().HostFor(url, request.Host, request.HostOverride)
 	return http1.AppendRequest(out, request, url.BasePath, host)
 }
 

@@ -32,16 +32,23 @@ var refusal = func() []byte {
 // acceptor is one listener on the main reactor. It accepts, sheds, and hands over.
 type acceptor struct {
 	front    *Frontend
-	socket   *reactor.Listener
-	settings *config.Listener
-	facts    exchange.Listener
+	socket   reactor.Listener
+	current  atomic.Pointer[listenerSettings] // nil until Serve
 	open     atomic.Int64
+	draining atomic.Bool
 
 	again     reactor.Signal
 	timer     reactor.Timer
 	nextAlarm time.Duration
 	stopped   bool
 }
+
+type listenerSettings struct {
+	*config.Listener
+	facts exchange.Listener
+}
+
+func (a *acceptor) settings() *listenerSettings { return a.current.Load() }
 
 // Run accepts a batch, and comes back if there may be more.
 func (a *acceptor) Run() {
@@ -54,7 +61,7 @@ func (a *acceptor) Run() {
 }
 
 func (a *acceptor) acceptOne() bool {
-	if a.stopped {
+	if a.stopped || a.settings() == nil {
 		return false
 	}
 	stages := &a.front.stages
@@ -69,6 +76,7 @@ func (a *acceptor) acceptOne() bool {
 		return false
 	default:
 		if why := a.whyShed(); why != "" {
+			a.front.shed.Add(1)
 			reactor.Refuse(fd, refusal)
 			a.warn("refusing connections: " + why)
 		} else {
@@ -83,7 +91,7 @@ func (a *acceptor) acceptOne() bool {
 
 func (a *acceptor) whyShed() string {
 	switch stages := &a.front.stages; {
-	case int(a.open.Load()) >= a.settings.Limits.Connections:
+	case int(a.open.Load()) >= a.settings().Limits.Connections:
 		return "limits.connections is reached"
 	case a.front.Connections() >= stages.MaxConnections:
 		return "the descriptor limit is near; raise it (ulimit -n, LimitNOFILE)"
@@ -111,7 +119,7 @@ func (a *acceptor) count(change int64) {
 func (a *acceptor) warn(what string) {
 	if now := a.front.stages.Main.Now(); now >= a.nextAlarm {
 		a.nextAlarm = now + warnEvery
-		slog.Warn("listener " + a.settings.Name + ": " + what)
+		slog.Warn("listener " + a.settings().Name + ": " + what)
 	}
 }
 

@@ -27,30 +27,49 @@ type Stages struct {
 
 // Frontend serves HTTP/1.1 clients.
 type Frontend struct {
-	stages    Stages
-	acceptors []*acceptor
-	accepted  int // on the main reactor
-	open      atomic.Int64
-	draining  atomic.Bool
+	stages   Stages
+	accepted int // on the main reactor
+	open     atomic.Int64
+	shed     atomic.Uint64
 }
 
 // New returns a Frontend with no listeners.
 func New(stages Stages) *Frontend { return &Frontend{stages: stages} }
 
-// Serve takes over a bound listener and accepts from it.
-func (f *Frontend) Serve(socket *reactor.Listener, settings *config.Listener) (err error) {
-	a := &acceptor{
-		front: f, socket: socket, settings: settings,
-		facts: exchange.Listener{Name: settings.Name, Scheme: "http"},
-	}
+// Listener is a listening socket that the main reactor watches.
+type Listener struct{ acceptor acceptor }
+
+// Watch readies the listening socket fd, which stays the caller's. Clients wait in the kernel's
+// queue until Serve.
+func (f *Frontend) Watch(fd int) (l *Listener, err error) {
+	l = &Listener{acceptor{front: f}}
+	a := &l.acceptor
 	a.again.Bind(f.stages.Main, a)
 	a.timer.Bind(a)
-	f.stages.Main.Call(func() { err = f.stages.Main.Watch(socket, a) })
-	if err == nil {
-		f.acceptors = append(f.acceptors, a)
-	}
-	return err
+	f.stages.Main.Call(func() { err = f.stages.Main.Watch(&a.socket, fd, a) })
+	return l, err
 }
+
+// Serve accepts with these settings. A later call changes them, for open connections too.
+func (l *Listener) Serve(settings *config.Listener) {
+	l.acceptor.current.Store(&listenerSettings{settings, exchange.Listener{Name: settings.Name, Scheme: "http"}})
+	l.acceptor.again.Wake()
+}
+
+// Drain stops accepting. Each connection closes after its request, or soon if it has none.
+func (l *Listener) Drain() {
+	a := &l.acceptor
+	a.draining.Store(true)
+	a.front.stages.Main.Call(a.stop)
+	a.front.eachConn(func(c *conn) {
+		if c.acceptor == a {
+			c.signal.Wake()
+		}
+	})
+}
+
+// Shed returns how many connections have been refused at accept.
+func (f *Frontend) Shed() uint64 { return f.shed.Load() }
 
 // Connections returns how many client connections are open.
 func (f *Frontend) Connections() int { return int(f.open.Load()) }
@@ -63,15 +82,6 @@ func (f *Frontend) Flights(visit func(exchange.Flight)) {
 			visit(c.x.Flight())
 		}
 	})
-}
-
-// Drain stops accepting. Each connection closes after its request, or soon if it has none.
-func (f *Frontend) Drain() {
-	f.draining.Store(true)
-	for _, a := range f.acceptors {
-		f.stages.Main.Call(a.stop)
-	}
-	f.eachConn((*conn).Run)
 }
 
 // Interrupt ends the requests that are still under way, with a 503 where one can be sent.

@@ -43,12 +43,12 @@ func (c *conn) readHead() {
 }
 
 func (c *conn) headDeadline() time.Duration {
-	timeouts := &c.acceptor.settings.Timeouts
+	timeouts := &c.acceptor.settings().Timeouts
 	limit := timeouts.ReadHeaders
 	if c.phase == idle {
 		limit = timeouts.KeepAlive
 	}
-	if c.phase != inHead && c.acceptor.front.draining.Load() {
+	if c.phase != inHead && c.acceptor.draining.Load() {
 		limit = min(limit, drainGrace)
 	}
 	return c.entered + limit
@@ -64,7 +64,7 @@ func (c *conn) takeHead(data []byte) int {
 	if c.phase != inHead {
 		c.enter(inHead)
 	}
-	size, err := c.scanner.Scan(data[used:], int(c.acceptor.settings.Limits.HeaderBytes))
+	size, err := c.scanner.Scan(data[used:], int(c.acceptor.settings().Limits.HeaderBytes))
 	if size == 0 && err == nil {
 		return used
 	}
@@ -90,7 +90,7 @@ func (c *conn) takeHead(data []byte) int {
 
 func (c *conn) begin() {
 	x := c.acceptor.front.stages.Engine.New(&c.signal, c.shard, c.entered)
-	x.Listener, x.Peer, x.Client = &c.acceptor.facts, c.peer, c.peer.Addr()
+	x.Listener, x.Peer, x.Client = &c.acceptor.settings().facts, c.peer, c.peer.Addr()
 	c.x = x
 }
 

@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
-	"os"
-	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,25 +12,36 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/demo"
 	"tandem/internal/server"
-	"tandem/internal/telemetry"
 )
 
 func runCommand() *cobra.Command {
 	var path string
+	var watch bool
 	cmd := &cobra.Command{
 		Use:   "run --config FILE",
 		Short: "Serve a configuration file",
-		Long:  "Serve a configuration file. SIGTERM or SIGINT drains; a second one cuts the drain short.",
-		Args:  cobra.NoArgs,
+		Long: `Serve a configuration file.
+
+  SIGHUP            reloads the file
+  SIGUSR2           hands the sockets to the binary that is now at this path, then drains
+  SIGTERM, SIGINT   drain; a second one cuts the drain short`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, _, err := load(path, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
-			return serve(cfg, nil)
+			watching, stop := context.WithCancel(cmd.Context())
+			defer stop()
+			return serve(cfg, func(s *server.Server, _ io.Writer) {
+				if watch {
+					go s.Watch(watching)
+				}
+			})
 		},
 	}
 	configFlag(cmd, &path)
+	cmd.Flags().BoolVar(&watch, "watch", false, "reload when the file, or one that it reads, changes")
 	return cmd
 }
 
@@ -108,38 +116,5 @@ func (m *modelFlag) Set(text string) error {
 		return errors.New("the models are extended and fused")
 	}
 	*m = modelFlag(text)
-	return nil
-}
-
-// serve runs the gateway until a signal has drained it. started may be nil.
-func serve(cfg *config.Config, started func(s *server.Server, console io.Writer)) error {
-	// A log reader that goes away costs lines, not the process.
-	signal.Ignore(syscall.SIGPIPE)
-	stop := make(chan os.Signal, 2)
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
-	defer signal.Stop(stop)
-
-	// Reactors report through slog, so it must not wait for standard error.
-	console := telemetry.NewQueue(os.Stderr, func(lines int) {
-		slog.Warn(fmt.Sprintf("dropped %d messages: standard error is not being read fast enough", lines))
-	})
-	defer console.Close()
-	slog.SetDefault(slog.New(telemetry.Console{Out: console}))
-
-	s, err := server.Start(cfg, os.Stdout)
-	if err != nil {
-		return err
-	}
-	if started != nil {
-		started(s, console)
-	}
-	<-stop
-	patience, giveUp := context.WithCancel(context.Background())
-	defer giveUp()
-	go func() {
-		<-stop
-		giveUp()
-	}()
-	s.Shutdown(patience)
 	return nil
 }

@@ -15,6 +15,8 @@ import (
 type Config struct {
 	// Files lists the files that were read, the main one first.
 	Files []string
+	// Sources is nil unless the configuration came from a regular file, which can be read again.
+	Sources *Sources
 	// Routes are in file order: a file's own, then those of the files that it includes.
 	Routes []*Route
 

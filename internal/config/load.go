@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"os"
 	"reflect"
 	"sync"
 )
@@ -45,7 +46,17 @@ func Load(path string) (*Config, Problems) { return valid(LoadPartial(path)) }
 // holds the routes that are free of errors, so that the route compiler can add its own findings. If
 // there are errors, nothing else in it can be relied on, and it must not be served.
 func LoadPartial(path string) (*Config, Problems) {
-	sys := hostSystem()
+	sources := &Sources{Path: path}
+	sys, finish := sources.recording(hostSystem())
+	cfg, problems := loadFile(sys, path)
+	finish()
+	if info, err := os.Stat(path); err != nil || info.Mode().IsRegular() {
+		cfg.Sources = sources
+	}
+	return cfg, problems
+}
+
+func loadFile(sys system, path string) (*Config, Problems) {
 	data, err := sys.read(path, maxTotalBytes)
 	switch {
 	case errors.Is(err, errTooBig):

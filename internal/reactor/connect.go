@@ -1,12 +1,9 @@
 package reactor
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
-	"syscall"
 
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	gnetsocket "github.com/panjf2000/gnet/v2/pkg/socket"
@@ -92,46 +89,20 @@ func Exhausted(err error) bool {
 	return false
 }
 
-// Listener is a listening TCP socket. Accepted connections inherit its options.
-type Listener struct {
-	// Address is where it is bound, with the port that the kernel chose for port 0.
-	Address netip.AddrPort
-	socket  Socket
-	fd      int
-}
+// Listener is a loop's own descriptor of a listening TCP socket.
+type Listener struct{ socket Socket }
 
-// Listen binds address. Connections queue in the kernel until a loop watches the listener.
-func Listen(address string) (*Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	bound, err := config.Listen(context.Background(), "tcp", address)
+// Watch runs owner whenever connections arrive at the listening socket fd, which stays the caller's.
+func (l *Loop) Watch(ln *Listener, fd int, owner Task) error {
+	// Accepted connections inherit the options.
+	if err := tune(fd); err != nil {
+		return err
+	}
+	own, err := gnetsocket.Dup(fd)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// Only a duplicate is kept, so that the runtime's own poller does not wake for each client.
-	defer bound.Close()
-	raw, err := bound.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	ln := &Listener{Address: bound.Addr().(*net.TCPAddr).AddrPort()}
-	var dupErr error
-	err = raw.Control(func(fd uintptr) {
-		if dupErr = tune(int(fd)); dupErr == nil {
-			ln.fd, dupErr = gnetsocket.Dup(int(fd))
-		}
-	})
-	if err = errors.Join(err, dupErr); err != nil {
-		return nil, fmt.Errorf("listen tcp %s: %w", address, err)
-	}
-	return ln, nil
-}
-
-// Watch runs owner whenever connections arrive at ln. On failure it closes ln.
-func (l *Loop) Watch(ln *Listener, owner Task) error {
-	fd := ln.fd
-	ln.fd = -1
-	return l.Attach(&ln.socket, fd, owner)
+	return l.Attach(&ln.socket, own, owner)
 }
 
 // Accept returns the descriptor of a waiting connection, or -1 if there is none.
@@ -156,13 +127,13 @@ func (ln *Listener) Accept() (fd int, peer netip.AddrPort, err error) {
 	}
 }
 
-// Close stops listening. Once a loop watches ln, only that loop may call it.
+// Close stops watching.
 func (ln *Listener) Close() {
-	if ln.fd >= 0 {
-		_ = unix.Close(ln.fd) // the descriptor is released whatever the result
-		ln.fd = -1
+	if s := &ln.socket; s.loop != nil {
+		// epoll would go on reporting the socket for as long as any duplicate of it is open.
+		_ = s.loop.poller.Delete(int(s.fd))
+		s.Close()
 	}
-	ln.socket.Close()
 }
 
 // Refuse sends a last word on a connection that no loop has, and closes it.

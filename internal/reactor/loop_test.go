@@ -119,13 +119,17 @@ func TestTimersFireInOrderOfTheirLastDeadlineAndNeverEarly(t *testing.T) {
 // pair returns a socket on l, whose owner is run, and the other end of it.
 func pair(t *testing.T, l *Loop, run func(*Socket)) net.Conn {
 	t.Helper()
-	listener, err := Listen("127.0.0.1:0")
+	bound, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := new(Socket)
+	defer bound.Close()
+	var listening int
+	raw, _ := bound.SyscallConn()
+	_ = raw.Control(func(fd uintptr) { listening = int(fd) })
+	s, listener := new(Socket), new(Listener)
 	l.Call(func() {
-		err = l.Watch(listener, TaskFunc(func() {
+		err = l.Watch(listener, listening, TaskFunc(func() {
 			if fd, _, _ := listener.Accept(); fd >= 0 {
 				if err := l.Attach(s, fd, TaskFunc(func() { run(s) })); err != nil {
 					t.Error(err)
@@ -136,7 +140,7 @@ func pair(t *testing.T, l *Loop, run func(*Socket)) net.Conn {
 	if err != nil {
 		t.Fatal(err)
 	}
-	peer, err := net.Dial("tcp", listener.Address.String())
+	peer, err := net.Dial("tcp", bound.Addr().String())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,46 +1,50 @@
-// Package server wires a configuration to the stages of the model, and starts and stops them.
-// One goroutine calls it.
+// Package server wires a configuration to the stages of the model, and starts, changes and stops
+// them. Any goroutine but a reactor or a worker may call it.
 package server
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"log/slog"
 	"math"
 	"net/netip"
+	"os"
+	"sync"
+	"sync/atomic"
 	"syscall"
-	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
 
 	"tandem/backend"
 	"tandem/callback"
 	"tandem/frontend"
 	"tandem/internal/config"
 	"tandem/internal/exchange"
-	"tandem/internal/reactor"
+	"tandem/internal/handover"
 	"tandem/internal/telemetry"
-	"tandem/internal/upstream"
-	"tandem/routes"
 )
 
-const (
-	// ownDescriptors allows for listeners, logs, name lookups and the runtime.
-	ownDescriptors = 16
-	// lastWords is how long interrupted requests get to tell their clients.
-	lastWords = 500 * time.Millisecond
-	// idlePoll spaces the looks at whether a drain has finished.
-	idlePoll = 5 * time.Millisecond
-)
+// ownDescriptors allows for listeners, logs, name lookups and the runtime.
+const ownDescriptors = 16
 
 // Server is a running gateway.
 type Server struct {
-	config    *config.Config
 	stages    *stages
 	front     *frontend.Frontend
 	clients   *backend.Clients
-	backends  map[*config.Backend]*upstream.Backend
 	accessLog *telemetry.AccessLog
-	addresses []netip.AddrPort
+
+	current atomic.Pointer[generation]
+	reloads reloads
+	// ready is false before the listeners serve, and from the moment that a drain begins.
+	ready atomic.Bool
+
+	// changing lets one reload, upgrade or shutdown run at a time, and guards what follows.
+	changing  sync.Mutex
+	sockets   *handover.Sockets
+	listeners map[string]*listener // by handover.Key
+	// succeeded is set once a new binary has taken over.
+	succeeded bool
 }
 
 // Start serves a configuration that routes.Compile accepts, with its access log on accessLog.
@@ -54,111 +58,60 @@ func start(cfg *config.Config, accessLog io.Writer, wrap func(exchange.Router) e
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		return nil, fmt.Errorf("read the descriptor limit: %w", err)
 	}
+	sockets, err := handover.Inherit()
+	if err != nil {
+		return nil, err
+	}
 	stages, err := startStages(&cfg.Engine)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: cfg, stages: stages, clients: backend.New(stages.upstreams), backends: map[*config.Backend]*upstream.Backend{}}
-	engine := &exchange.Engine{Callbacks: callback.New(stages.callbacks)}
-	if cfg.AccessLog != nil {
-		s.accessLog = telemetry.NewAccessLog(cfg.AccessLog, accessLog)
-		engine.Ended = s.accessLog.Record
+	s := &Server{
+		stages: stages, clients: backend.New(stages.upstreams), accessLog: telemetry.NewAccessLog(accessLog),
+		sockets: sockets, listeners: map[string]*listener{},
 	}
 	// Each loop has three: its poller, and two ways to wake that.
 	descriptors := int(min(limit.Cur, math.MaxInt32)) - ownDescriptors - 3*len(stages.loops)
 	s.front = frontend.New(frontend.Stages{
-		Main: stages.main, Reactors: stages.clients, Handlers: stages.handlers, Engine: engine,
+		Main: stages.main, Reactors: stages.clients, Handlers: stages.handlers,
+		Engine:         &exchange.Engine{Router: wrap((*router)(s)), Callbacks: callback.New(stages.callbacks), Ended: s.ended},
 		MaxConnections: descriptors - descriptors/16, Exhausted: s.clients.CloseIdle,
 	})
 
-	table, problems := routes.Compile(cfg, s.proxy)
-	if problems.HasErrors() {
-		err = fmt.Errorf("%s", problems)
-	} else {
-		engine.Router = wrap(table)
-		err = s.listen()
-	}
+	s.changing.Lock()
+	_, err = s.apply(cfg)
+	s.changing.Unlock()
 	if err != nil {
 		s.close()
 		return nil, err
 	}
+	s.ready.Store(true)
 	// A held request has a connection on each side.
 	slog.Info(fmt.Sprintf("ready: model %s, room for %d held requests (descriptor limit %d)", cfg.Engine.Model, max(descriptors/2, 0), limit.Cur))
+	notify(fmt.Sprintf("MAINPID=%d\n%s", os.Getpid(), daemon.SdNotifyReady))
+	s.sockets.Ready()
 	return s, nil
 }
 
-func (s *Server) proxy(route *config.Route) exchange.Action {
-	return s.clients.Proxy(s.backend(route.Backend))
-}
+// router is the server seen as the first half's router.
+type router Server
 
-func (s *Server) backend(settings *config.Backend) *upstream.Backend {
-	b := s.backends[settings]
-	if b == nil {
-		b = upstream.New(settings)
-		s.backends[settings] = b
-	}
-	return b
-}
+// Dispatch pins the exchange to the generation that is current now.
+func (r *router) Dispatch(x *exchange.Exchange) { r.current.Load().table.Dispatch(x) }
 
-func (s *Server) listen() error {
-	for _, settings := range s.config.Listeners {
-		socket, err := reactor.Listen(settings.Address)
-		if err == nil {
-			err = s.front.Serve(socket, settings)
-		}
-		if err != nil {
-			return fmt.Errorf("listener %s: %w", settings.Name, err)
-		}
-		s.addresses = append(s.addresses, socket.Address)
+// ended sees every client's exchange once, on any goroutine.
+func (s *Server) ended(x *exchange.Exchange) {
+	if settings := s.current.Load().config.AccessLog; settings != nil {
+		s.accessLog.Record(x, settings)
 	}
-	for i, address := range s.addresses {
-		slog.Info(fmt.Sprintf("listening on http://%s (%s)", address, s.config.Listeners[i].Name))
-	}
-	return nil
 }
 
 // Addresses returns where the listeners are bound, in the configuration's order.
-func (s *Server) Addresses() []netip.AddrPort { return s.addresses }
+func (s *Server) Addresses() []netip.AddrPort { return s.current.Load().addresses }
 
-// Shutdown drains and stops the server. When ctx ends, it waits no longer.
-func (s *Server) Shutdown(ctx context.Context) {
-	times := s.config.Shutdown
-	slog.Info(fmt.Sprintf("draining: %d connections have up to %v to finish", s.front.Connections(), times.Delay+times.Drain))
-	select {
-	case <-time.After(times.Delay):
-	case <-ctx.Done():
-	}
-	s.front.Drain()
-	if !s.awaitIdle(ctx, times.Drain) {
-		slog.Warn(fmt.Sprintf("the drain is over with %d connections open; shutdown.drain sets how long it lasts", s.front.Connections()))
-		s.front.Interrupt()
-		s.awaitIdle(context.WithoutCancel(ctx), lastWords)
-	}
-	s.close()
-	slog.Info("stopped")
-}
-
-func (s *Server) awaitIdle(ctx context.Context, limit time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	for s.front.Connections() > 0 || s.clients.Calls() > 0 {
-		select {
-		case <-time.After(idlePoll):
-		case <-ctx.Done():
-			return false
-		}
-	}
-	return true
-}
-
-func (s *Server) close() {
-	s.front.Close()
-	s.clients.Interrupt()
-	s.stages.stop()
-	for _, b := range s.backends {
-		b.Close()
-	}
-	if s.accessLog != nil {
-		s.accessLog.Close()
+// notify tells systemd, if that is what started the gateway.
+func notify(state string) {
+	if _, err := daemon.SdNotify(false, state); err != nil {
+		slog.Warn("cannot reach systemd through NOTIFY_SOCKET: " + err.Error())
 	}
 }

@@ -73,8 +73,9 @@ func serve(t testing.TB, engine string, upstream string, route func(g *gateway, 
 
 // route returns a route to the gateway's upstream through filters.
 func (g *gateway) route(filters ...exchange.Filter) *exchange.Route {
-	settings := g.config.Routes[0]
-	return &exchange.Route{Settings: &settings.Settings, Filters: filters, Action: g.proxy(settings)}
+	current := g.current.Load()
+	settings := current.config.Routes[0]
+	return &exchange.Route{Settings: &settings.Settings, Filters: filters, Action: current.proxy(g.clients, settings)}
 }
 
 func upstreamOf(t testing.TB, handler http.HandlerFunc) string {

@@ -21,18 +21,16 @@ import (
 
 // AccessLog writes one line for each exchange.
 type AccessLog struct {
-	queue  *Queue
-	json   zerolog.Logger
-	text   bool
-	redact []string
+	queue    *Queue
+	json     zerolog.Logger
+	terminal bool
 }
 
 // NewAccessLog starts a log on out.
-func NewAccessLog(settings *config.AccessLog, out io.Writer) *AccessLog {
+func NewAccessLog(out io.Writer) *AccessLog {
 	file, isFile := out.(*os.File)
 	l := &AccessLog{
-		text:   settings.Format == config.LogText || settings.Format == config.LogAuto && isFile && term.IsTerminal(int(file.Fd())),
-		redact: settings.RedactQuery,
+		terminal: isFile && term.IsTerminal(int(file.Fd())),
 		queue: NewQueue(out, func(lines int) {
 			slog.Warn(fmt.Sprintf("access log dropped %d lines: standard output is not being read fast enough", lines))
 		}),
@@ -40,6 +38,9 @@ func NewAccessLog(settings *config.AccessLog, out io.Writer) *AccessLog {
 	l.json = zerolog.New(l.queue)
 	return l
 }
+
+// Dropped returns how many lines have been lost.
+func (l *AccessLog) Dropped() uint64 { return l.queue.lost.Load() }
 
 // Close writes the lines that are queued.
 func (l *AccessLog) Close() { l.queue.Close() }
@@ -55,8 +56,8 @@ type entry struct {
 }
 
 // Record logs an exchange that has ended.
-func (l *AccessLog) Record(x *exchange.Exchange) {
-	e := entry{target: l.redacted(x.Request.Target), backend: x.Backend, status: int(x.SentStatus), took: reactor.Now() - x.Started}
+func (l *AccessLog) Record(x *exchange.Exchange, settings *config.AccessLog) {
+	e := entry{target: Redact(x.Request.Target, settings.RedactQuery), backend: x.Backend, status: int(x.SentStatus), took: reactor.Now() - x.Started}
 	e.reason, e.cause = x.Reason()
 	if e.status == 0 {
 		e.status = exchange.StatusClientClosed
@@ -64,7 +65,7 @@ func (l *AccessLog) Record(x *exchange.Exchange) {
 	if route := x.Route(); route != nil {
 		e.route = route.Name
 	}
-	if l.text {
+	if settings.Format == config.LogText || settings.Format == config.LogAuto && l.terminal {
 		l.writeText(x, &e)
 	} else {
 		l.writeJSON(x, &e)
@@ -117,16 +118,16 @@ func printable(text string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-// redacted replaces the values of the listed query parameters, however their names are escaped.
-func (l *AccessLog) redacted(target []byte) []byte {
+// Redact replaces the values of the named query parameters, however their names are escaped.
+func Redact(target []byte, names []string) []byte {
 	start := bytes.IndexByte(target, '?') + 1
-	if start == 0 || len(l.redact) == 0 {
+	if start == 0 || len(names) == 0 {
 		return target
 	}
 	out := slices.Clone(target[:start])
 	for pair := range bytes.SplitSeq(target[start:], []byte{'&'}) {
 		name, _, _ := bytes.Cut(pair, []byte{'='})
-		if plain, err := url.QueryUnescape(string(name)); err == nil && slices.Contains(l.redact, plain) {
+		if plain, err := url.QueryUnescape(string(name)); err == nil && slices.Contains(names, plain) {
 			pair = slices.Concat(name, []byte("=REDACTED"))
 		}
 		out = append(append(out, pair...), '&')

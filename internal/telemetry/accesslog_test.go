@@ -13,11 +13,11 @@ import (
 
 func logged(format config.LogFormat, target string) string {
 	var out bytes.Buffer
-	l := NewAccessLog(&config.AccessLog{Format: format, RedactQuery: []string{"token"}}, &out)
+	l := NewAccessLog(&out)
 	x := new(exchange.Engine).New(nil, 0, 0)
 	x.Request.SetTarget([]byte(target))
 	x.Note(exchange.BadRequest, errors.New("a\nb"))
-	l.Record(x)
+	l.Record(x, &config.AccessLog{Format: format, RedactQuery: []string{"token"}})
 	l.Close()
 	return out.String()
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,6 +28,7 @@ type Queue struct {
 	wake    chan struct{}
 	closing chan struct{}
 	done    chan struct{}
+	lost    atomic.Uint64
 
 	mu      sync.Mutex
 	waiting []byte
@@ -65,6 +67,7 @@ func (q *Queue) Write(lines []byte) (int, error) {
 
 func (q *Queue) lose(lines []byte) {
 	count := bytes.Count(lines, []byte{'\n'})
+	q.lost.Add(uint64(count))
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.dropped == 0 {

@@ -1,0 +1,15 @@
+package config
+
+// HostFor returns the Host that the endpoint at url gets. A route's edit, if there is one, comes
+// before the backend's rule.
+func (b *Backend) HostFor(url *URL, requested, edited []byte) []byte {
+	switch {
+	case edited != nil:
+		return edited
+	case b.Host == HostPreserve && len(requested) > 0:
+		return requested
+	case b.Host == HostPreserve, b.Host == HostUpstream:
+		return []byte(url.Authority)
+	}
+	return []byte(b.Host)
+}

@@ -1,0 +1,131 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+
+	"tandem/backend"
+	"tandem/frontend"
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/handover"
+	"tandem/internal/upstream"
+	"tandem/routes"
+)
+
+// generation is one configuration, ready to serve. It never changes.
+type generation struct {
+	config *config.Config
+	table  *routes.Table
+	// backends, by name, outlive the generation if the next one has them too.
+	backends  map[string]*upstream.Backend
+	addresses []netip.AddrPort // of the listeners, in their order
+}
+
+func (g *generation) proxy(clients *backend.Clients, route *config.Route) exchange.Action {
+	return clients.Proxy(g.backends[route.Backend.Name])
+}
+
+type listener struct {
+	socket *handover.Socket
+	front  *frontend.Listener
+}
+
+func (l *listener) drain() {
+	l.front.Drain()
+	l.socket.Close()
+}
+
+// apply makes cfg current, or changes nothing. Whatever can fail comes before the first change.
+func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error) {
+	old := s.current.Load()
+	if old == nil {
+		old = new(generation)
+	}
+	next := &generation{config: cfg, backends: map[string]*upstream.Backend{}}
+	for _, settings := range cfg.Backends {
+		if next.backends[settings.Name] = old.backends[settings.Name]; next.backends[settings.Name] == nil {
+			next.backends[settings.Name] = upstream.New(settings)
+		}
+	}
+	next.table, warnings = routes.Compile(cfg, func(route *config.Route) exchange.Action { return next.proxy(s.clients, route) })
+	var listeners map[string]*listener
+	if warnings.HasErrors() {
+		err = errors.New(warnings.String())
+	} else {
+		listeners, err = s.bind(next)
+	}
+	if err != nil {
+		closeBackends(next, old)
+		return nil, err
+	}
+
+	s.current.Store(next)
+	s.switchListeners(cfg, listeners)
+	closeBackends(old, next)
+	s.clients.CloseRetired()
+	return warnings, nil
+}
+
+// closeBackends closes those of g that kept does not have.
+func closeBackends(g, kept *generation) {
+	for name, b := range g.backends {
+		if kept.backends[name] != b {
+			b.Close()
+		}
+	}
+}
+
+// bind finds or opens the socket of each of g's listeners. After an error it has opened none.
+func (s *Server) bind(g *generation) (map[string]*listener, error) {
+	listeners := map[string]*listener{}
+	for _, settings := range g.config.Listeners {
+		key := handover.Key(settings.Name, settings.Address)
+		l := s.listeners[key]
+		if l == nil {
+			var err error
+			if l, err = s.open(settings); err != nil {
+				drainListeners(listeners, s.listeners)
+				return nil, fmt.Errorf("listener %s: %w", settings.Name, err)
+			}
+		}
+		listeners[key], g.addresses = l, append(g.addresses, l.socket.Address)
+	}
+	return listeners, nil
+}
+
+func (s *Server) open(settings *config.Listener) (*listener, error) {
+	socket, err := s.sockets.Bind(settings.Name, settings.Address)
+	if err != nil {
+		return nil, err
+	}
+	front, err := s.front.Watch(socket.FD)
+	if err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return &listener{socket, front}, nil
+}
+
+func (s *Server) switchListeners(cfg *config.Config, listeners map[string]*listener) {
+	for _, settings := range cfg.Listeners {
+		key := handover.Key(settings.Name, settings.Address)
+		listeners[key].front.Serve(settings)
+		if s.listeners[key] == nil {
+			slog.Info(fmt.Sprintf("listening on http://%s (%s)", listeners[key].socket.Address, settings.Name))
+		}
+	}
+	drainListeners(s.listeners, listeners)
+	s.listeners = listeners
+}
+
+// drainListeners drains those that are not in kept.
+func drainListeners(listeners, kept map[string]*listener) {
+	for key, l := range listeners {
+		if kept[key] == nil {
+			l.drain()
+		}
+	}
+}

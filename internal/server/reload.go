@@ -1,0 +1,127 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"tandem/internal/config"
+	"tandem/routes"
+)
+
+// watchEvery spaces the looks at the configuration's files. A change counts once two looks agree,
+// so that a file is not read while it is being written.
+const watchEvery = 250 * time.Millisecond
+
+var (
+	errNoFile   = errors.New("this gateway was not started from a configuration file, so there is nothing to reload")
+	errStopping = errors.New("the gateway is stopping")
+)
+
+// reloads is the record of the reloads so far.
+type reloads struct {
+	applied, refused atomic.Uint64
+	// failure is why the last one was refused, or nil if it was applied.
+	failure atomic.Pointer[error]
+	// sources is what the last one read, even if it was refused.
+	sources atomic.Pointer[config.Sources]
+}
+
+// Reload reads the configuration's file again and applies all of it, or none. It logs the outcome.
+func (s *Server) Reload() (warnings config.Problems, err error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if !s.ready.Load() {
+		return nil, errStopping
+	}
+	notify(daemon.SdNotifyReloading + "\n" + daemon.SdNotifyMonotonicUsec())
+	defer notify(daemon.SdNotifyReady)
+	if warnings, err = s.reload(); err != nil {
+		s.reloads.failure.Store(&err)
+		s.reloads.refused.Add(1)
+		slog.Error("reload refused, and nothing has changed:\n" + err.Error())
+		return nil, err
+	}
+	s.reloads.failure.Store(nil)
+	s.reloads.applied.Add(1)
+	for _, warning := range warnings {
+		slog.Info(warning.String())
+	}
+	cfg := s.current.Load().config
+	slog.Info(fmt.Sprintf("reloaded %s (listeners: %d, routes: %d, backends: %d)", cfg.Sources.Path, len(cfg.Listeners), len(cfg.Routes), len(cfg.Backends)))
+	return warnings, nil
+}
+
+func (s *Server) reload() (config.Problems, error) {
+	old := s.current.Load().config
+	if old.Sources == nil {
+		return nil, errNoFile
+	}
+	cfg, problems := config.LoadPartial(old.Sources.Path)
+	if cfg.Sources == nil {
+		return nil, fmt.Errorf("%s is no longer a regular file", old.Sources.Path)
+	}
+	s.reloads.sources.Store(cfg.Sources)
+	if problems.HasErrors() {
+		_, more := routes.Compile(cfg, nil)
+		return nil, errors.New(append(problems, more...).Sorted().String())
+	}
+	if setting := needsRestart(old, cfg); setting != "" {
+		return nil, fmt.Errorf("%s has changed, which takes a restart, or an upgrade with SIGUSR2", setting)
+	}
+	warnings, err := s.apply(cfg)
+	return append(problems, warnings...).Sorted(), err
+}
+
+// needsRestart names a setting that differs and that a reload cannot change, or returns "".
+func needsRestart(old, next *config.Config) string {
+	a, b := &old.Engine, &next.Engine
+	for _, setting := range []struct {
+		name    string
+		changed bool
+	}{
+		{"engine.model", a.Model != b.Model},
+		{"engine.reactors", a.Reactors != b.Reactors},
+		{"engine.upstreamReactors", a.UpstreamReactors != b.UpstreamReactors},
+		{"engine.handlers", a.Handlers != b.Handlers},
+		{"engine.callbacks", a.Callbacks != b.Callbacks},
+		{"engine.queue", a.Queue != b.Queue},
+		{"engine.queueTimeout", a.QueueTimeout != b.QueueTimeout},
+		{"engine.overload", a.Overload != b.Overload},
+	} {
+		if setting.changed {
+			return setting.name
+		}
+	}
+	return ""
+}
+
+// Watch reloads whenever a file of the configuration changes, until ctx ends. It looks at the
+// files instead of asking the kernel for events, which works the same through renames, swapped
+// links and network mounts.
+func (s *Server) Watch(ctx context.Context) {
+	first := s.current.Load().config.Sources
+	if first == nil {
+		slog.Warn("--watch: " + errNoFile.Error())
+		return
+	}
+	s.reloads.sources.CompareAndSwap(nil, first)
+	for previous := ""; ; {
+		select {
+		case <-time.After(watchEvery):
+		case <-ctx.Done():
+			return
+		}
+		sources := s.reloads.sources.Load()
+		stamp := sources.Stamp()
+		if stamp != sources.Loaded && stamp == previous {
+			_, _ = s.Reload() // it logs the outcome
+		}
+		previous = stamp
+	}
+}
