@@ -44,9 +44,14 @@ type Socket struct {
 	owner *Sockets
 }
 
+// NewSockets returns an empty set.
+func NewSockets() *Sockets {
+	return &Sockets{open: map[string]*Socket{}, inherited: map[string]int{}}
+}
+
 // Inherit returns the sockets that a predecessor passed to this process, if there was one.
 func Inherit() (*Sockets, error) {
-	s := &Sockets{open: map[string]*Socket{}, inherited: map[string]int{}}
+	s := NewSockets()
 	text, found := os.LookupEnv(variable)
 	if !found {
 		return s, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"tandem/internal/handover"
 	"tandem/internal/reactor"
 )
 
@@ -11,7 +12,8 @@ import (
 // a handler's thread comes from.
 type reactors struct {
 	upstream upstream
-	listener *reactor.Listener
+	address  string
+	listener reactor.Listener
 	queue    chan func()
 	cancel   context.CancelFunc
 	loops    []*reactor.Loop // the first accepts
@@ -23,16 +25,16 @@ type reactors struct {
 
 // startReactors with no sub reactors has the accepting loop serve the clients too.
 func startReactors(config Config, to upstream, subs int, threads threading) (Proxy, error) {
-	listener, err := reactor.Listen(config.Listen)
+	socket, err := handover.NewSockets().Bind("", config.Listen)
 	if err != nil {
 		return nil, err
 	}
+	defer socket.Close() // the accepting loop has a duplicate
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &reactors{upstream: to, listener: listener, queue: make(chan func(), maxQueued), cancel: cancel}
+	s := &reactors{upstream: to, address: socket.Address.String(), queue: make(chan func(), maxQueued), cancel: cancel}
 	for range 1 + subs {
 		loop, err := reactor.Start()
 		if err != nil {
-			listener.Close()
 			s.Close()
 			return nil, err
 		}
@@ -43,7 +45,7 @@ func startReactors(config Config, to upstream, subs int, threads threading) (Pro
 
 	acceptor := reactor.TaskFunc(s.accept)
 	s.retry.Bind(acceptor)
-	s.loops[0].Call(func() { err = s.loops[0].Watch(listener, acceptor) })
+	s.loops[0].Call(func() { err = s.loops[0].Watch(&s.listener, socket.FD, acceptor) })
 	if err != nil {
 		s.Close()
 		return nil, err
@@ -51,7 +53,7 @@ func startReactors(config Config, to upstream, subs int, threads threading) (Pro
 	return s, nil
 }
 
-func (s *reactors) Address() string { return s.listener.Address.String() }
+func (s *reactors) Address() string { return s.address }
 
 func (s *reactors) Close() {
 	s.cancel()
