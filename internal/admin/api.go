@@ -1,0 +1,232 @@
+// Package admin is the admin listener: probes, metrics, the JSON API, profiles and the dashboard.
+// It runs on net/http's goroutines, and never on a reactor.
+package admin
+
+import "time"
+
+// The routes. docs/admin.md describes them. A list takes ?limit=, and comes with its Total.
+// Times are in seconds, and a list is never null. Every failure has a Problem as its body.
+const (
+	PathHealth  = "/healthz"      // GET: text
+	PathReady   = "/readyz"       // GET: text
+	PathMetrics = "/metrics"      // GET: Prometheus
+	PathPprof   = "/debug/pprof/" // GET: Go's profiles
+
+	PathStatus   = "/api/status"            // GET: Status
+	PathRoutes   = "/api/routes"            // GET: Routes; takes ?offset= too
+	PathTraffic  = "/api/traffic"           // GET: Traffic
+	PathBackends = "/api/backends"          // GET: Backends; takes ?offset= too
+	PathRequests = "/api/requests"          // GET: Requests
+	PathConfig   = "/api/config"            // GET: the configuration in force, as JSON
+	PathExplain  = "/api/explain"           // POST Question: Explanation
+	PathReload   = "/api/reload"            // POST: Reloaded, or 422
+	PathDrain    = "/api/endpoints/drain"   // POST EndpointName: 204
+	PathUndrain  = "/api/endpoints/undrain" // POST EndpointName: 204
+)
+
+// Problem is the body of a failure (RFC 9457). 401 means that the bearer token is missing or wrong.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// Status is the state of the process.
+type Status struct {
+	Version string `json:"version"`
+	PID     int    `json:"pid"`
+	// Model is "extended" or "fused".
+	Model string `json:"model"`
+	// Ready is false once a drain has begun.
+	Ready  bool    `json:"ready"`
+	Uptime float64 `json:"uptimeSeconds"`
+	// ConfigFile is empty if the gateway was not started from a file.
+	ConfigFile  string      `json:"configFile"`
+	Listeners   []Listener  `json:"listeners"`
+	Routes      int         `json:"routes"`
+	Backends    int         `json:"backends"`
+	Connections Connections `json:"connections"`
+	InFlight    InFlight    `json:"inFlight"`
+	// Stages are always five, in a request's order: acceptor, reactors, handlers,
+	// upstream_reactors and callbacks.
+	Stages  []Stage `json:"stages"`
+	Reloads Reloads `json:"reloads"`
+}
+
+// Listener is where clients connect.
+type Listener struct {
+	Name    string `json:"name"`
+	Address string `json:"address"`
+}
+
+// Connections counts the clients' connections.
+type Connections struct {
+	Open int `json:"open"`
+	// Shed is how many have been refused at accept since the start.
+	Shed uint64 `json:"shed"`
+}
+
+// InFlight counts the requests that are under way.
+type InFlight struct {
+	Total int `json:"total"`
+	// Phases always has arrived, first_half, queued, upstream, second_half and writing.
+	Phases map[string]int `json:"phases"`
+	// Oldest is 0 if there is none.
+	Oldest float64 `json:"oldestSeconds"`
+	// Stale is set if a reactor did not answer in time, so that these are the last known figures.
+	Stale bool `json:"stale"`
+}
+
+// Stage is one set of threads of the model.
+type Stage struct {
+	Name string `json:"name"`
+	// Threads is 0 for the stages that the fused model runs on the reactors.
+	Threads int `json:"threads"`
+	// Depth is how many tasks wait.
+	Depth int `json:"depth"`
+	// Wait is the longest that a probe task has waited for one of the threads in the last second
+	// or so. A probe that still waits counts.
+	Wait float64 `json:"waitSeconds"`
+}
+
+// Reloads is the record of the reloads since the start.
+type Reloads struct {
+	Applied uint64 `json:"applied"`
+	Refused uint64 `json:"refused"`
+	// Failure is why the last one was refused. It is empty if that was applied.
+	Failure string `json:"failure,omitempty"`
+	// Loaded is when the configuration in force was applied.
+	Loaded time.Time `json:"loaded"`
+}
+
+// Routes is a page of the configured routes, in file order.
+type Routes struct {
+	Total  int     `json:"total"`
+	Routes []Route `json:"routes"`
+}
+
+// Route is one configured route.
+type Route struct {
+	// Name is the one in logs and metrics: the route's name, or else its first pattern.
+	Name string `json:"name"`
+	// Source is its file and line.
+	Source string `json:"source"`
+	// Match has an item such as "path /api" for each pattern.
+	Match   []string `json:"match"`
+	Hosts   []string `json:"hosts,omitempty"`
+	Methods []string `json:"methods,omitempty"`
+	// Backend is empty if the route has another action.
+	Backend string `json:"backend,omitempty"`
+}
+
+// Traffic counts the requests that have ended. Every count is cumulative.
+type Traffic struct {
+	// Uptime is when the counts were read. It falls when another process has taken over.
+	Uptime float64 `json:"uptimeSeconds"`
+	// Bounds are the upper bounds of the latency buckets, rising.
+	Bounds []float64 `json:"boundsSeconds"`
+	// All covers every route, listed or not, and those that a reload has removed. Its Route is empty.
+	All RouteTraffic `json:"all"`
+	// Total is how many routes have had a request. Routes are those with the most, most first.
+	Total  int            `json:"total"`
+	Routes []RouteTraffic `json:"routes"`
+}
+
+// RouteTraffic counts one route's requests.
+type RouteTraffic struct {
+	// Route is "(none)" for the requests that had no route.
+	Route    string `json:"route"`
+	Requests uint64 `json:"requests"`
+	// Statuses has the keys "1xx" to "5xx", and Reasons the end reasons. Zeros are left out.
+	Statuses map[string]uint64 `json:"statuses"`
+	Reasons  map[string]uint64 `json:"reasons"`
+	// Buckets[i] counts the requests that took more than Bounds[i-1] and at most Bounds[i].
+	// There is one more bucket than bounds, for the rest.
+	Buckets []uint64 `json:"buckets"`
+	// Seconds is the sum of their durations.
+	Seconds float64 `json:"seconds"`
+	// RequestBytes and ResponseBytes count bodies.
+	RequestBytes  uint64 `json:"requestBytes"`
+	ResponseBytes uint64 `json:"responseBytes"`
+}
+
+// Backends is a page of the backends, in file order.
+type Backends struct {
+	Total    int       `json:"total"`
+	Backends []Backend `json:"backends"`
+}
+
+// Backend is the live state of a backend.
+type Backend struct {
+	Name string `json:"name"`
+	// Breaker is "closed", "open" or "half_open". It is empty if the backend has none.
+	Breaker string `json:"breaker,omitempty"`
+	// Active is how many attempts have a place, and Limit how many may; 0 is any number.
+	Active int `json:"active"`
+	Limit  int `json:"limit"`
+	// Queued is how many wait for a place, and QueueLimit how many may.
+	Queued     int        `json:"queued"`
+	QueueLimit int        `json:"queueLimit"`
+	Endpoints  []Endpoint `json:"endpoints"`
+}
+
+// Endpoint is one address of a backend.
+type Endpoint struct {
+	Name string `json:"name"`
+	// State is "healthy", "unhealthy" (it fails its health check), "ejected" or "drained".
+	State string `json:"state"`
+	// Active is how many attempts are under way.
+	Active int `json:"active"`
+	// Open is how many connections the pools have to it, and Idle how many of those are unused.
+	Open int `json:"open"`
+	Idle int `json:"idle"`
+}
+
+// EndpointName names an endpoint as Backends does.
+type EndpointName struct {
+	Backend  string `json:"backend"`
+	Endpoint string `json:"endpoint"`
+}
+
+// Requests lists the oldest requests in flight, oldest first.
+type Requests struct {
+	Total int `json:"total"`
+	// Stale is as in InFlight.
+	Stale    bool      `json:"stale"`
+	Requests []Request `json:"requests"`
+}
+
+// Request is a request in flight. ID, Host and Target are the client's own text, cut short if long.
+type Request struct {
+	// ID and Route are empty until it has been routed.
+	ID     string `json:"id"`
+	Route  string `json:"route"`
+	Method string `json:"method"`
+	Host   string `json:"host"`
+	Target string `json:"target"`
+	// Phase is one of the keys of InFlight.Phases.
+	Phase string  `json:"phase"`
+	Age   float64 `json:"ageSeconds"`
+}
+
+// Question is a request to explain. Only URL is required.
+type Question struct {
+	Method string `json:"method,omitempty"`
+	// URL is absolute, or a path.
+	URL string `json:"url"`
+	// Headers are "Name: value" lines.
+	Headers  []string `json:"headers,omitempty"`
+	Listener string   `json:"listener,omitempty"`
+	// Client is an IP address.
+	Client string `json:"client,omitempty"`
+}
+
+// Explanation is what `gateway explain` would print, for the configuration in force.
+type Explanation struct {
+	Text string `json:"text"`
+}
+
+// Reloaded is the answer to a reload that was applied.
+type Reloaded struct {
+	Warnings []string `json:"warnings"`
+}
