@@ -132,7 +132,7 @@ func TestThePlansTellGoodRepliesFromBad(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		samples, err := installed.Run(t.Context(), filepath.Join("plans", plan), map[string]string{
-			"port": port, "users": "2", "rampUp": "0", "duration": "3", "think": "20",
+			"port": port, "users": "2", "rampUp": "0", "duration": "6", "think": "20",
 			"path": "/echo", "readPath": "/echo", "writePercent": "100", "largePercent": "100", "slowPercent": "100",
 		}, filepath.Join(dir, "results.jtl"), dir)
 		if err != nil {

@@ -164,7 +164,7 @@ func timeline(title string, runs []run, rates func(*summary) []float64) report.C
 		}
 		series := report.Series{Name: run.Model, Colour: colours[run.Model]}
 		for i, rate := range rates(run.Summary) {
-			series.Points = append(series.Points, report.Point{X: float64(i) * run.Summary.Step, Y: rate})
+			series.Points = append(series.Points, report.Point{X: (float64(i) + 0.5) * run.Summary.Step, Y: rate})
 		}
 		chart.Series = append(chart.Series, series)
 	}

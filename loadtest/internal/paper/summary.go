@@ -41,8 +41,8 @@ func (c Conditions) peakWindow() time.Duration { return c.Delay / 10 }
 func (c Conditions) bound(n int) float64 { return float64(n) / c.Delay.Seconds() }
 
 func summarise(samples []jmeter.Sample, c Conditions) *summary {
-	// Users move in waves one delay apart, so a step of whole delays holds whole waves.
-	step := c.Delay * (1 + c.Duration/c.Delay/maxSteps)
+	// Successes come in waves a delay apart and failures a timeout apart. A shorter step would plot a saw.
+	step := c.Delay * max(c.Timeout/c.Delay, 1+c.Duration/c.Delay/maxSteps)
 	steps := int(c.Duration / step)
 	s := &summary{Requests: len(samples), Step: step.Seconds(), Successes: make([]float64, steps), Failures: make([]float64, steps)}
 
@@ -66,8 +66,12 @@ func summarise(samples []jmeter.Sample, c Conditions) *summary {
 			}
 		}
 		if at := int(sample.End() / step); at < steps {
-			rates[at] += 1 / s.Step
+			rates[at]++
 		}
+	}
+	for at := range steps {
+		s.Successes[at] /= s.Step
+		s.Failures[at] /= s.Step
 	}
 	s.Sustained = float64(steady) / (to - from).Seconds()
 	s.Throughput = float64(len(samples)) / max(last, time.Millisecond).Seconds()

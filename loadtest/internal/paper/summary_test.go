@@ -40,7 +40,7 @@ func TestEarlySuccessesAndFailuresAreNotSustained(t *testing.T) {
 	if s.failedPercent() != 75 || s.TimedOut != 2 || s.Sustained != 0 || s.Throughput != 0.5 || s.P99 != 1 {
 		t.Errorf("got %+v", s)
 	}
-	if !slices.Equal(s.Successes, []float64{0, 1, 0, 0, 0}) || !slices.Equal(s.Failures, []float64{0, 0, 0, 2, 0}) {
+	if !slices.Equal(s.Successes, []float64{0.5, 0}) || !slices.Equal(s.Failures, []float64{0, 1}) {
 		t.Errorf("over time: %v and %v", s.Successes, s.Failures)
 	}
 }
