@@ -8,6 +8,7 @@ import (
 
 	"tandem/internal/exchange"
 	"tandem/internal/http1"
+	"tandem/internal/message"
 	"tandem/internal/reactor"
 	"tandem/internal/upstream"
 )
@@ -232,7 +233,7 @@ func (a *attempt) watchSilence(progress bool) *failure {
 func (a *attempt) tryAgain(f *failure) bool {
 	c := a.call
 	safe := a.state <= awaiting && c.body.replayable() &&
-		(f.unseen || f.reason == exchange.UpstreamClosed && !a.heard && !a.resent && c.x.Request.Idempotent())
+		(f.unseen || f.reason == exchange.UpstreamClosed && !a.heard && !a.resent && message.Idempotent(c.x.Request.Method))
 	switch {
 	case !safe:
 		if f.upstreamsFault() {

@@ -126,7 +126,7 @@ func (a *attempt) trimBody() {
 		return
 	}
 	full := len(b.window) > replayBytes
-	if a.state == awaiting && (a.conn.reused || c.x.Request.Idempotent()) {
+	if a.state == awaiting && (a.conn.reused || message.Idempotent(c.x.Request.Method)) {
 		if full && a.conn.reused && a.unacknowledged() {
 			// The connection may be stale. Until that shows, no more of the body is taken.
 			a.lookAgain(c.now() + acknowledgePoll)

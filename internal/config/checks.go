@@ -157,8 +157,8 @@ func checkRouteName(d *decoder, t *Text) error {
 }
 
 func (r *Route) validate(d *decoder) {
-	if r.Backend == nil && r.Respond == nil && r.Redirect == nil {
-		d.fail(r.Pos, "the route has no action; add backend, respond or redirect")
+	if !r.hasAction() {
+		d.fail(r.Pos, "the route has no action; add backend, split, respond or redirect")
 	}
 }
 

@@ -65,10 +65,13 @@ func (d *decoder) resolveRoutes() {
 		r.Settings = from.settings
 		written.applyTo(d, "a route", r)
 		// A layer that could not be applied may be the one with the action.
-		if !from.sound && r.Backend == nil && r.Respond == nil && r.Redirect == nil {
+		if !from.sound && !r.hasAction() {
 			continue
 		}
 		d.finish(s, "route", reflect.ValueOf(r).Elem(), r.Pos)
+		if d.failures == before {
+			d.checkAttempts(r, &from.settings)
+		}
 		if from.sound && d.failures == before {
 			d.doc.Routes = append(d.doc.Routes, r)
 		}

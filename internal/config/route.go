@@ -54,7 +54,14 @@ type Settings struct {
 	RequestHeaders  []HeaderEdit `key:"requestHeaders" none:"ok" adds:"yes" doc:"Edits of the request's header fields: one, or a list applied in order."`
 	ResponseHeaders []HeaderEdit `key:"responseHeaders" none:"ok" adds:"yes" doc:"Edits of the response's header fields: one, or a list applied in order."`
 
-	// Exactly one of Backend, Respond and Redirect is set on a Route.
+	// Retry, Hedge and Mirror are nil when they are off.
+	Retry         *Retry  `key:"retry" none:"ok" doc:"Sends a failed request again."`
+	Hedge         *Hedge  `key:"hedge" none:"ok" doc:"Races a slow idempotent request with a second attempt."`
+	Mirror        *Mirror `key:"mirror" none:"ok" doc:"Sends copies of requests to another backend, and drops its replies."`
+	QueuePriority int     `key:"queuePriority" range:"-1000..1000" doc:"Requests with a higher priority leave a backend's queue first."`
+
+	// Exactly one of Split, Backend, Respond and Redirect is set on a Route.
+	Split    []Share   `key:"split" oneof:"action" none:"ok" nonempty:"yes" doc:"Proxies to one of these backends, by weight."`
 	Backend  *Backend  `key:"backend" oneof:"action" none:"ok" ref:"yes" doc:"Proxies to this backend: a name from backends, or a URL."`
 	Respond  *Respond  `key:"respond" oneof:"action" none:"ok" doc:"Answers from the gateway itself."`
 	Redirect *Redirect `key:"redirect" oneof:"action" none:"ok" doc:"Answers with a redirect."`

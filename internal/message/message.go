@@ -55,10 +55,10 @@ func (r *Request) SetTarget(target []byte) {
 	}
 }
 
-// Idempotent reports whether sending the request twice means the same as sending it once
-// (RFC 9110, section 9.2.2).
-func (r *Request) Idempotent() bool {
-	switch r.Method {
+// Idempotent reports whether sending a request with this method twice means the same as sending it
+// once (RFC 9110, section 9.2.2).
+func Idempotent(method string) bool {
+	switch method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
 		return true
 	}

@@ -1,0 +1,146 @@
+package config
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"tandem/internal/message"
+)
+
+// Retry says when a failed request is sent again.
+type Retry struct {
+	Pos Pos
+
+	Attempts int `key:"attempts" default:"2" range:"1..10" doc:"Attempts in all, the first included."`
+	// Statuses is nil if the key was not given; see On.
+	Statuses   []int    `key:"statuses" range:"400..599" doc:"Reply statuses that are retried, beside timeouts and broken connections. 502, 503 and 504 unless given."`
+	Methods    []string `key:"methods" none:"ok" check:"method" doc:"Methods that may be sent again beside the idempotent ones."`
+	Budget     float64  `key:"budget" default:"0.2" range:"0.001..10" doc:"Retries as a share of the route's recent requests."`
+	BufferBody Size     `key:"bufferBody" default:"64KiB" range:"0B..64MiB" doc:"A request with a larger body is not retried."`
+	Backoff    Backoff  `key:"backoff" doc:"The pause before a retry."`
+}
+
+// On reports whether a reply with this status is retried.
+func (r *Retry) On(status int) bool {
+	if r.Statuses == nil {
+		return status >= 502 && status <= 504
+	}
+	return slices.Contains(r.Statuses, status)
+}
+
+// Backoff bounds the pause before a retry.
+type Backoff struct {
+	Base time.Duration `key:"base" default:"25ms" doc:"The longest pause before the first retry. It doubles with each further one."`
+	Max  time.Duration `key:"max" default:"1s" doc:"The longest pause of all."`
+}
+
+func (r *Retry) validate(d *decoder) {
+	if r.Backoff.Base > r.Backoff.Max {
+		d.fail(r.Pos, "retry.backoff.base is longer than retry.backoff.max; shorten the one or lengthen the other")
+	}
+}
+
+// Hedge says when a second attempt races a slow first one.
+type Hedge struct {
+	Pos Pos
+
+	After  HedgeDelay `key:"after" default:"p95" doc:"How long the first attempt has alone: a duration, or a percentile of the route's live latency such as p95."`
+	Budget float64    `key:"budget" default:"0.1" range:"0.001..1" doc:"Second attempts as a share of the route's recent requests."`
+}
+
+// HedgeDelay is a fixed delay, unless Quantile is set.
+type HedgeDelay struct {
+	Fixed time.Duration
+	// Quantile is 0.95 for p95.
+	Quantile float64
+}
+
+func (h HedgeDelay) String() string {
+	if h.Quantile == 0 {
+		return h.Fixed.String()
+	}
+	return fmt.Sprint("p", math.Round(h.Quantile*1e4)/100)
+}
+
+const percentilePattern = `^p[1-9][0-9](\.[0-9]{1,2})?$`
+
+var percentileSyntax = regexp.MustCompile(percentilePattern)
+
+func parseHedgeDelay(t Text) (HedgeDelay, error) {
+	if percentileSyntax.MatchString(t.Value) {
+		percent, err := strconv.ParseFloat(t.Value[1:], 64)
+		return HedgeDelay{Quantile: percent / 100}, err
+	}
+	fixed, err := parseDuration(t)
+	return HedgeDelay{Fixed: fixed}, err
+}
+
+// Share is one backend's part of a split.
+type Share struct {
+	Pos Pos
+
+	Backend *Backend `key:"backend" required:"yes" ref:"yes" doc:"A name from backends, or a URL."`
+	Weight  int      `key:"weight" default:"1" range:"0..1000000" doc:"This backend's share of the requests, relative to the others."`
+}
+
+// Mirror sends copies of requests to a second backend.
+type Mirror struct {
+	Pos Pos
+
+	Backend *Backend `key:"backend" required:"yes" ref:"yes" doc:"Gets the copies: a name from backends, or a URL."`
+	Percent float64  `key:"percent" default:"100" range:"0..100" doc:"The share of requests that are copied."`
+}
+
+// Proxies reports whether the action sends requests upstream.
+func (s *Settings) Proxies() bool { return s.Backend != nil || len(s.Split) > 0 }
+
+func (s *Settings) hasAction() bool { return s.Proxies() || s.Respond != nil || s.Redirect != nil }
+
+// checkAttempts finds the settings of a route that contradict each other. What a route only
+// inherits may be of no use to it, since defaults serve routes of every kind.
+func (d *decoder) checkAttempts(r *Route, inherited *Settings) {
+	ownRetry, ownHedge := r.Retry != nil && r.Retry != inherited.Retry, r.Hedge != nil && r.Hedge != inherited.Hedge
+	if !r.Proxies() {
+		const unused = "%s has no effect on a route with no backend or split; remove it"
+		if ownRetry {
+			d.fail(r.Retry.Pos, unused, "retry")
+		}
+		if ownHedge {
+			d.fail(r.Hedge.Pos, unused, "hedge")
+		}
+		if r.Mirror != nil && r.Mirror != inherited.Mirror {
+			d.fail(r.Mirror.Pos, unused, "mirror")
+		}
+		return
+	}
+	if len(r.Split) > 0 && !slices.ContainsFunc(r.Split, func(s Share) bool { return s.Weight > 0 }) {
+		d.fail(r.Split[0].Pos, "every weight of the split is 0; give one backend a weight above 0")
+	}
+	if r.Mirror != nil && r.Mirror.Backend == r.Backend && r.Mirror != inherited.Mirror {
+		d.fail(r.Mirror.Pos, "the mirror is the route's own backend, which would get each request twice; name another")
+	}
+	if ownRetry && !r.matchesRepeatable(r.Retry.Methods) {
+		d.fail(r.Retry.Pos, "the route matches no idempotent method, so nothing would be retried; list its methods in retry.methods if that is safe")
+	}
+	if !ownHedge {
+		return
+	}
+	if !r.matchesRepeatable(nil) {
+		d.fail(r.Hedge.Pos, "only idempotent requests are hedged, and the route matches none; remove hedge")
+	}
+	for _, limit := range []time.Duration{r.Timeouts.FirstByte, r.Timeouts.Request} {
+		if limit != 0 && r.Hedge.After.Fixed >= limit {
+			d.fail(r.Hedge.Pos, "hedge.after is not shorter than timeouts.firstByte and timeouts.request, so no second attempt would start; shorten it")
+		}
+	}
+}
+
+func (r *Route) matchesRepeatable(also []string) bool {
+	return len(r.Methods) == 0 || slices.ContainsFunc(r.Methods, func(method string) bool {
+		return message.Idempotent(method) || slices.Contains(also, method)
+	})
+}
