@@ -29,24 +29,28 @@ type Table struct {
 
 // Compile builds the table. The problems are sorted, and the table is nil if any is an error.
 //
-// proxy makes the action of each route that has a backend. It is called once a route, and only if
+// proxy makes the action for each backend of each route. It is called in file order, and only if
 // there is no error. If it is nil the table can explain, but not dispatch to a backend.
-func Compile(cfg *config.Config, proxy func(*config.Route) exchange.Action) (*Table, config.Problems) {
+func Compile(cfg *config.Config, proxy func(exchange.Destination) exchange.Action) (*Table, config.Problems) {
 	t := &Table{trusted: cfg.ClientIP.TrustedProxies, listeners: cfg.Listeners}
 	var problems config.Problems
+	var links []link
 	for _, route := range cfg.Routes {
 		var scope placeholder.Scope
 		patterns := parsePatterns(route, &scope)
 		name := cmp.Or(route.Name, placeholder.Redacted(patterns[0].text))
-		var chain *exchange.Route
+		var chains []*exchange.Route
 		for _, p := range patterns {
 			// Only a prefix rewrite depends on which pattern matched.
-			if chain == nil || route.Rewrite != nil && route.Rewrite.Prefix != nil {
-				chain = newChain(name, route, &p, &scope)
+			if chains == nil || route.Rewrite != nil && route.Rewrite.Prefix != nil {
+				chains = append(chains, newChain(name, route, &p, &scope))
 			}
 			t.rules = append(t.rules, &rule{
-				conditions: countConditions(route), route: chain, config: route, params: scope.Params, pattern: p,
+				conditions: countConditions(route), route: chains[len(chains)-1], config: route, params: scope.Params, pattern: p,
 			})
+		}
+		if route.Proxies() {
+			links = append(links, newLink(chains, &scope))
 		}
 		problems = append(problems, scope.Problems...)
 	}
@@ -54,7 +58,9 @@ func Compile(cfg *config.Config, proxy func(*config.Route) exchange.Action) (*Ta
 		return nil, problems.Sorted()
 	}
 	if proxy != nil {
-		t.connect(proxy)
+		for _, l := range links {
+			l.connect(proxy)
+		}
 	}
 	slices.SortStableFunc(t.rules, precedence)
 	for rank, r := range t.rules {
@@ -62,19 +68,6 @@ func Compile(cfg *config.Config, proxy func(*config.Route) exchange.Action) (*Ta
 	}
 	t.hosts = newHostIndex(t.rules)
 	return t, append(problems, t.shadowed()...).Sorted()
-}
-
-// connect needs the rules in file order, where those of one route are neighbours.
-func (t *Table) connect(proxy func(*config.Route) exchange.Action) {
-	for i, r := range t.rules {
-		switch {
-		case r.config.Backend == nil:
-		case i > 0 && t.rules[i-1].config == r.config:
-			r.route.Action = t.rules[i-1].route.Action
-		default:
-			r.route.Action = proxy(r.config)
-		}
-	}
 }
 
 // newChain builds the filters that a route uses, and its action unless that is a backend.

@@ -70,7 +70,7 @@ func (t *Table) Explain(w io.Writer, q Query) error {
 		x.Begin(chain)
 	}
 	if run.proxied {
-		out.upstreamRequest(x, winner.config.Backend)
+		out.upstreamRequest(x, &winner.config.Settings)
 	} else {
 		out.reply(x)
 	}
@@ -138,17 +138,13 @@ func (*dryRun) SecondHalf(x *exchange.Exchange) {
 	x.Unwind()
 }
 
-func (r *report) upstreamRequest(x *exchange.Exchange, backend *config.Backend) {
-	url := backend.Endpoints[0].URL
-	host := x.Request.Host
-	switch {
-	case x.Request.HostOverride != nil:
-		host = x.Request.HostOverride
-	case backend.Host == config.HostUpstream, backend.Host == config.HostPreserve && len(host) == 0:
-		host = []byte(url.Authority)
-	case backend.Host != config.HostPreserve:
-		host = []byte(backend.Host)
+func (r *report) upstreamRequest(x *exchange.Exchange, settings *config.Settings) {
+	backend := settings.Backend
+	if backend == nil { // of a split, show the likeliest
+		backend = slices.MaxFunc(settings.Split, func(a, b config.Share) int { return a.Weight - b.Weight }).Backend
 	}
+	url := backend.Endpoints[0].URL
+	host := backend.HostFor(&url, x.Request.Host, x.Request.HostOverride)
 	title := "Request to " + url.String()
 	if len(backend.Endpoints) > 1 {
 		title += fmt.Sprintf(", the first of %d endpoints", len(backend.Endpoints))

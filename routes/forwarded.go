@@ -93,6 +93,28 @@ func parseAddress(text []byte) (netip.Addr, bool) {
 	if text[0] == '[' || bytes.Count(text, []byte{':'}) == 1 {
 		text = bytes.Trim(target.Hostname(text), "[]")
 	}
+	if address, ok := parseIPv4(text); ok {
+		return address, true
+	}
 	address, err := netip.ParseAddr(string(text))
 	return address.Unmap().WithZone(""), err == nil
+}
+
+// parseIPv4 accepts what netip.ParseAddr does, without the allocation that its string would cost
+// each request behind a proxy.
+func parseIPv4(text []byte) (netip.Addr, bool) {
+	var octets [4]byte
+	at, digits := 0, 0
+	for _, c := range text {
+		value := int(octets[at])*10 + int(c-'0')
+		switch {
+		case c == '.' && digits > 0 && at < 3:
+			at, digits = at+1, 0
+		case c < '0' || c > '9' || value > 255 || digits > 0 && octets[at] == 0:
+			return netip.Addr{}, false
+		default:
+			octets[at], digits = byte(value), digits+1
+		}
+	}
+	return netip.AddrFrom4(octets), at == 3 && digits > 0
 }

@@ -2,7 +2,6 @@ package routes
 
 import (
 	"bytes"
-	"fmt"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -160,8 +159,7 @@ func (p *pattern) parseRegex(scope *placeholder.Scope) {
 		p.capture(strconv.Itoa(group+1), group+1, scope)
 	}
 	if written, normal := misspelled(tree); written != "" && !p.text.Secret() {
-		message := fmt.Sprintf("this regex looks for %q, but it sees paths in normal form; write %q", written, normal)
-		scope.Problems = append(scope.Problems, config.Problem{Pos: p.text.Pos, Message: message, Warning: true})
+		scope.Warnf(p.text.Pos, "this regex looks for %q, but it sees paths in normal form; write %q", written, normal)
 	}
 
 	steps := sequence(nil, tree)
@@ -172,6 +170,9 @@ func (p *pattern) parseRegex(scope *placeholder.Scope) {
 	for len(steps) > 0 && steps[0].Op == syntax.OpLiteral && steps[0].Flags&syntax.FoldCase == 0 &&
 		!slices.Contains(steps[0].Rune, 0) {
 		p.key, steps = p.key+string(steps[0].Rune), steps[1:]
+	}
+	if !p.floats && p.key != "" && p.key[0] != '/' {
+		scope.Warnf(p.text.Pos, "this regex can never match, for every path starts with a slash; begin it with ^/")
 	}
 	// A normal form has no line break, so ".*" matches whatever is left.
 	if len(steps) > 0 && steps[0].Op == syntax.OpStar && steps[0].Sub[0].Op == syntax.OpAnyCharNotNL {
@@ -200,7 +201,7 @@ func misspelled(re *syntax.Regexp) (written, normal string) {
 	if re.Op == syntax.OpLiteral {
 		for _, written := range encodedCharacter.FindAllString(string(re.Rune), -1) {
 			normal := string(target.AppendNormal(nil, []byte(written)))
-			if written != normal {
+			if written != normal && (re.Flags&syntax.FoldCase == 0 || !strings.EqualFold(written, normal)) {
 				return written, normal
 			}
 		}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/placeholder"
@@ -88,7 +86,7 @@ func settings(route *config.Route) []string {
 	}
 	maxBody := "none"
 	if route.MaxBody > 0 {
-		maxBody = fmt.Sprintf("%s bytes", humanize.Comma(int64(route.MaxBody)))
+		maxBody = fmt.Sprintf("%d bytes", route.MaxBody)
 	}
 	lines = append(lines, row("maxBody", maxBody))
 	if rewrite := route.Rewrite; rewrite != nil {

@@ -29,6 +29,12 @@ func (s *Scope) Errorf(pos config.Pos, format string, args ...any) {
 	s.Problems = append(s.Problems, config.Problem{Pos: pos, Message: fmt.Sprintf(format, args...)})
 }
 
+// Warnf records a warning.
+func (s *Scope) Warnf(pos config.Pos, format string, args ...any) {
+	s.Errorf(pos, format, args...)
+	s.Problems[len(s.Problems)-1].Warning = true
+}
+
 // Redacted returns text without the parts that came from a variable or a file.
 func Redacted(text config.Text) string {
 	s := text.Value
@@ -105,7 +111,16 @@ func (c *compiler) flat(literals, values escape) {
 
 func (c *compiler) addLiteral(t token, e escape) {
 	if c.Redact && t.filled {
-		t.text = redacted
+		// One secret may be cut into a scheme, a host and a path. It still shows as one word.
+		parts := c.template.parts
+		switch {
+		case len(parts) > 0 && strings.HasSuffix(parts[len(parts)-1].text, redacted):
+			t.text = ""
+		case len(parts) == 0 && c.template.place == Path:
+			t.text = "/" + redacted
+		default:
+			t.text = redacted
+		}
 	}
 	c.template.parts = append(c.template.parts, part{text: string(e.append(nil, []byte(t.text)))})
 }

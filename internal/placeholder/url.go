@@ -14,7 +14,7 @@ const hole = "\x00"
 var (
 	schemeAndSlashes = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*:|\x00:)?//`)
 	// A value may be a label of a host only in front of a domain that is written out.
-	endsInDomain = regexp.MustCompile(`\.[^\x00.:]+\.[^\x00:]+(:[0-9]*)?$|\.localhost(:[0-9]*)?$`)
+	endsInDomain = regexp.MustCompile(`\.[^\x00.:]+\.[^\x00:]+(:[0-9]*)?$`)
 )
 
 // outline returns the tokens as text, with one byte for each placeholder.

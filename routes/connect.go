@@ -1,0 +1,68 @@
+package routes
+
+import (
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/filters/mirror"
+	"tandem/internal/filters/split"
+	"tandem/internal/placeholder"
+)
+
+// link is a proxying route whose actions are yet to be made.
+type link struct {
+	// chains are the forms of the route, which differ in their prefix rewrite.
+	chains []*exchange.Route
+	// destinations has the backend, or each backend of the split.
+	destinations []exchange.Destination
+	mirror       *exchange.Destination
+}
+
+func newLink(chains []*exchange.Route, scope *placeholder.Scope) link {
+	l := link{chains: chains}
+	name, settings := chains[0].Name, chains[0].Settings
+	if settings.Backend != nil {
+		l.destinations = append(l.destinations, destination(name, settings, settings.Backend, scope))
+	}
+	for _, share := range settings.Split {
+		l.destinations = append(l.destinations, destination(name, settings, share.Backend, scope))
+	}
+	if settings.Mirror != nil {
+		copied := destination(name, &config.Settings{Timeouts: settings.Timeouts}, settings.Mirror.Backend, scope)
+		copied.Optional = true
+		l.mirror = &copied
+	}
+	return l
+}
+
+func destination(name string, settings *config.Settings, backend *config.Backend, scope *placeholder.Scope) exchange.Destination {
+	d := exchange.Destination{Route: name, Settings: settings, Backend: backend}
+	return d
+}
+
+func (l *link) connect(proxy func(exchange.Destination) exchange.Action) {
+	actions := make([]exchange.Action, len(l.destinations))
+	for i, d := range l.destinations {
+		actions[i] = proxy(d)
+	}
+	settings := l.chains[0].Settings
+	var copier exchange.Filter
+	if d := l.mirror; d != nil {
+		copier = mirror.New(&exchange.Route{Name: d.Route, Settings: d.Settings, Action: proxy(*d)}, settings.Mirror.Percent)
+	}
+	for _, chain := range l.chains {
+		if copier != nil {
+			chain.Filters = append(chain.Filters, copier)
+		}
+		if settings.Backend != nil {
+			chain.Action = actions[0]
+			continue
+		}
+		arms := make([]split.Arm, len(actions))
+		for i, action := range actions {
+			arm := *chain
+			arm.Action = action
+			arms[i] = split.Arm{Route: &arm, Weight: settings.Split[i].Weight}
+		}
+		chain.Action = split.New(arms)
+	}
+}
