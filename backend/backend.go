@@ -88,35 +88,9 @@ func (cs *Clients) Interrupt() {
 		c.loop.Call(func() {
 			c.loop.Owners(func(owner reactor.Task) {
 				if conn, ok := owner.(*conn); ok && conn.call != nil {
-					conn.call.end(exchange.Shutdown, nil)
+					conn.call.end(&failure{reason: exchange.Shutdown})
 				}
 			})
 		})
 	}
-}
-
-// Proxy returns the action that sends a route's requests to a backend.
-func (cs *Clients) Proxy(backend *upstream.Backend) exchange.Action {
-	return &proxy{clients: cs, backend: backend}
-}
-
-type proxy struct {
-	clients *Clients
-	backend *upstream.Backend
-}
-
-func (p *proxy) client(x *exchange.Exchange) *client {
-	return p.clients.clients[x.Shard%len(p.clients.clients)]
-}
-
-// Start passes the exchange to its second sub reactor.
-func (p *proxy) Start(x *exchange.Exchange) { p.client(x).loop.Post((*departure)(x)) }
-
-// departure is an exchange seen as a task of that reactor, so that queueing it allocates nothing.
-type departure exchange.Exchange
-
-func (d *departure) Run() {
-	x := (*exchange.Exchange)(d)
-	p := x.Route().Action.(*proxy)
-	reactor.Protect(p.client(x).newCall(x, p))
 }

@@ -2,9 +2,9 @@ package backend
 
 import (
 	"errors"
+	"strconv"
 	"time"
 
-	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/http1"
 	"tandem/internal/reactor"
@@ -23,14 +23,19 @@ type call struct {
 
 // job is the state of a call that is under way.
 type job struct {
-	x        *exchange.Exchange
-	proxy    *proxy
-	settings *config.Settings
+	x     *exchange.Exchange
+	proxy *proxy
 	// reply is nil until the final head has come.
-	reply   *exchange.Stream
-	body    body
-	attempt attempt
+	reply *exchange.Stream
+	body  body
+	// lead is the attempt whose end is the call's. rival, if there is one, races it.
+	lead, rival *attempt
+	first       attempt
+	// began is when the latest attempt that was not a hedge got its endpoint; 0 until then.
+	began time.Duration
 
+	retries uint8
+	hedged  bool
 	// answered is set once the exchange's fields have passed to the second half.
 	answered  bool
 	continued bool // the client has been told to send its body
@@ -45,15 +50,14 @@ func (cl *client) newCall(x *exchange.Exchange, p *proxy) *call {
 		c.signal.Bind(cl.loop, c)
 		c.timer.Bind(c)
 	}
-	cl.calls.Add(1)
 	x.Hold()
 	x.OnAbort(&c.signal)
-	c.x, c.proxy, c.settings = x, p, x.Route().Settings
+	x.Backend = p.Backend.Name
+	c.x, c.proxy, c.lead, c.first.call = x, p, &c.first, c
 	if c.body.framing = http1.RequestFraming(&x.Request); c.body.framing == http1.NoBody {
 		c.body.state = exchange.Ended
 	}
-	c.attempt.call = c
-	x.Backend = p.backend.Config().Name
+	c.fundExtras()
 	return c
 }
 
@@ -64,48 +68,92 @@ func (c *call) Run() {
 	if c.x == nil {
 		return
 	}
-	loop, a := c.client.loop, &c.attempt
-	deadline := reactor.After(c.x.Started, c.settings.Timeouts.Request)
+	loop := c.client.loop
 	switch {
 	case c.x.Aborted():
-		c.end(c.x.Reason())
+		c.end(c.aborted())
 		return
-	case loop.Passed(deadline):
-		a.blame()
-		c.end(exchange.RequestTimeout, errRequestTimeout)
+	case loop.Passed(c.deadline()):
+		c.lead.blame()
+		c.end(&failure{reason: exchange.RequestTimeout, cause: errRequestTimeout})
 		return
 	}
-	f := a.advance()
-	for f != nil && a.tryAgain(f) {
-		f = a.advance()
+	if f := c.advance(); f != nil || c.lead.state == over {
+		c.end(f)
+		return
 	}
-	switch {
-	case f != nil:
-		c.end(f.reason, f.cause)
-	case a.state == over:
-		c.end(exchange.Complete, nil)
-	default:
-		loop.Schedule(&c.timer, reactor.Earliest(deadline, a.due))
-		if c.reply != nil && !c.answered {
-			c.answered = true
-			c.x.Answer()
+	due := reactor.Earliest(c.deadline(), reactor.Earliest(c.lead.due, c.hedge()))
+	if c.rival != nil {
+		due = reactor.Earliest(due, c.rival.due)
+	}
+	loop.Schedule(&c.timer, due)
+	if c.reply != nil && !c.answered {
+		c.answered = true
+		c.x.Answer()
+	}
+}
+
+func (c *call) deadline() time.Duration {
+	return reactor.After(c.x.Started, c.proxy.Settings.Timeouts.Request)
+}
+
+func (c *call) aborted() *failure {
+	reason, cause := c.x.Reason()
+	return &failure{reason: reason, cause: cause}
+}
+
+// advance moves the attempts along. The first to get a reply that is relayed becomes the only one.
+func (c *call) advance() *failure {
+	if c.rival != nil {
+		f := c.rival.run()
+		if c.rival.state >= receiving {
+			c.lead, c.rival = c.rival, c.lead
+			c.dropRival(nil)
+			return f
 		}
+		if f != nil {
+			c.dropRival(f)
+		}
+	}
+	for {
+		f := c.lead.run()
+		switch {
+		case c.lead.state >= receiving:
+			c.dropRival(nil)
+			return f
+		case f == nil:
+			return nil
+		case c.rival != nil:
+			c.lead, c.rival = c.rival, c.lead
+			c.dropRival(f)
+		case !c.retry(f):
+			return f
+		}
+	}
+}
+
+func (c *call) dropRival(f *failure) {
+	if c.rival != nil {
+		c.rival.release(f)
+		c.rival = nil
 	}
 }
 
 // Crash ends a call whose own code panicked.
 func (c *call) Crash(cause error) {
 	if c.x != nil {
-		c.end(exchange.InternalError, cause)
+		c.end(&failure{reason: exchange.InternalError, cause: cause})
 	}
 }
 
-// end lets go of everything, and sees to it that the exchange has an answer. The connection and
-// the backend's slot are free before the client can know, so that its next request finds them.
-func (c *call) end(reason exchange.Reason, cause error) {
+// end lets go of everything, and sees to it that the exchange has an answer. f may be nil if the
+// reply is whole. The connection and the backend's slot are free before the client can know, so
+// that its next request finds them.
+func (c *call) end(f *failure) {
 	x, reply, answered := c.x, c.reply, c.answered
-	whole := c.attempt.state >= replied
-	c.attempt.release()
+	whole := c.lead.state >= replied
+	c.dropRival(nil)
+	c.lead.release(f)
 	c.body.forget()
 	c.job = job{}
 	cl := c.client
@@ -117,10 +165,15 @@ func (c *call) end(reason exchange.Reason, cause error) {
 	x.RequestBody.Abandon()
 	switch {
 	case !whole && answered:
-		x.Note(reason, cause)
+		x.Note(f.reason, f.cause)
 		reply.Break()
 	case !whole:
-		x.Fail(reason, cause)
+		x.Refuse(f.reason, f.cause)
+		if f.wait > 0 && x.Response.Header.Get("Retry-After") != nil {
+			seconds := (f.wait + time.Second - 1) / time.Second
+			x.Response.Header.Set("Retry-After", strconv.AppendInt(nil, int64(seconds), 10))
+		}
+		x.Answer()
 	case !answered:
 		x.Answer()
 	}

@@ -62,7 +62,7 @@ func (a *attempt) closed(err error) *failure {
 	// A FIN acknowledges all that came before it. If that is none of the request, then the upstream
 	// had closed before the request arrived. A reset proves nothing.
 	unseen := !a.heard && (a.conn.socket.Sent == a.sentBefore || orderly && a.unacknowledged())
-	return &failure{exchange.UpstreamClosed, fmt.Errorf("before the reply's head: %w", err), unseen}
+	return &failure{reason: exchange.UpstreamClosed, cause: fmt.Errorf("before the reply's head: %w", err), unseen: unseen}
 }
 
 func invalid(cause error) *failure { return &failure{reason: exchange.UpstreamInvalid, cause: cause} }
@@ -108,10 +108,17 @@ func (a *attempt) takeHead(head []byte) *failure {
 		*response = message.Response{}
 		c.inform(&interim)
 	case status == http.StatusRequestTimeout && a.conn.reused && !a.heard && a.unacknowledged():
-		f = &failure{exchange.UpstreamClosed, errIdleNotice, true}
+		f = &failure{reason: exchange.UpstreamClosed, cause: errIdleNotice, unseen: true}
 	default:
-		a.accept(plan)
-		return nil
+		if status >= http.StatusInternalServerError {
+			a.report(upstream.Failure)
+		} else {
+			a.report(upstream.Success)
+		}
+		if f = c.decline(response); f == nil {
+			a.accept(plan)
+			return nil
+		}
 	}
 	response.Reset()
 	return f
@@ -127,17 +134,14 @@ func offered(request *message.Request, response *message.Response) bool {
 // accept makes the head that has just been parsed the exchange's response.
 func (a *attempt) accept(plan replyPlan) {
 	c, response := a.call, &a.call.x.Response
-	if response.Status >= http.StatusInternalServerError {
-		a.report(upstream.Failure)
-	} else {
-		a.report(upstream.Success)
-	}
+	c.observe()
+	c.x.Endpoint = a.endpoint.Name
 	a.enter(receiving)
 	a.plan, a.decoder = plan, http1.NewDecoder(plan.framing, response.Length)
-	a.refused = response.Status >= http.StatusMultipleChoices
+	a.status = uint16(response.Status)
 	c.reply = c.x.ResponseBody
-	if response.Status == http.StatusSwitchingProtocols {
-		a.tunnel, a.sending = true, sendingBody
+	if a.tunnel() {
+		a.sending = sendingBody
 		c.body.framing, c.body.state = http1.UntilClose, exchange.Flowing
 		c.signal.Wake() // to start listening to the client's side
 	}

@@ -72,14 +72,13 @@ func (a *attempt) send() *failure {
 		if a.sending == sendingHead {
 			out, a.sending = a.appendHead(out), sendingBody
 		}
-		if b.state == exchange.Flowing && len(b.window) <= replayBytes {
+		if b.state == exchange.Flowing && (len(b.window) <= replayBytes || a.state == awaiting && c.retryable()) {
 			b.add(c.x.RequestBody.Take(&c.signal))
 		}
 		switch {
 		case b.state == exchange.Broken && a.state == awaiting:
 			c.x.Note(exchange.ClientAbort, nil)
-			reason, cause := c.x.Reason()
-			return &failure{reason: reason, cause: cause}
+			return c.aborted()
 		case b.state == exchange.Broken:
 			a.sending = sendingOver
 			socket.CloseWrite()
@@ -96,7 +95,7 @@ func (a *attempt) send() *failure {
 	case err != nil:
 		a.sending, a.sendErr = sendingOver, err
 		c.signal.Wake()
-	case a.tunnel && a.sending == sentAll && !socket.Backlogged():
+	case a.tunnel() && a.sending == sentAll && !socket.Backlogged():
 		a.sending = sendingOver
 		socket.CloseWrite()
 	}
@@ -104,25 +103,29 @@ func (a *attempt) send() *failure {
 }
 
 func (a *attempt) appendHead(out []byte) []byte {
-	request, url := &a.call.x.Request, &a.claim.Endpoint().URL
-	host := a.call.proxy.backend.Config().HostFor(url, request.Host, request.HostOverride)
+	request, url := &a.call.x.Request, &a.endpoint.URL
+	host := a.call.proxy.Backend.HostFor(url, request.Host, request.HostOverride)
 	return http1.AppendRequest(out, request, url.BasePath, host)
 }
 
 // stillSending reports whether the request goes on although the reply is whole.
 func (a *attempt) stillSending() bool {
 	socket := &a.conn.socket
-	if a.refused || a.sending == sendingOver || a.sending == sentAll && !socket.Backlogged() {
+	// A redirect or an error says that the rest is not wanted.
+	if a.status >= http.StatusMultipleChoices || a.sending == sendingOver || a.sending == sentAll && !socket.Backlogged() {
 		return false
 	}
 	peer := socket.Peer()
-	return peer == reactor.Open || a.tunnel && peer == reactor.Finished
+	return peer == reactor.Open || a.tunnel() && peer == reactor.Finished
 }
 
 // trimBody drops the part of the body that has been sent, unless it might have to be sent again.
 func (a *attempt) trimBody() {
 	c, b := a.call, &a.call.body
 	if len(b.window) == 0 || a.offset < b.end() || a.state == awaiting && a.sending == sendingOver {
+		return
+	}
+	if a.state == awaiting && (c.rival != nil || c.retryable() || c.hedgeable()) {
 		return
 	}
 	full := len(b.window) > replayBytes
@@ -151,7 +154,7 @@ func (a *attempt) unacknowledged() bool {
 	socket := &a.conn.socket
 	sent := socket.Sent - a.sentBefore
 	// A Unix socket counts memory instead, and has no acknowledgements.
-	return sent == 0 || a.claim.Endpoint().Address.Path == "" && socket.Unacknowledged() >= sent
+	return sent == 0 || a.endpoint.Address.Path == "" && socket.Unacknowledged() >= sent
 }
 
 // promptClient sends the 100 that an upstream which ignores Expect never will.

@@ -38,6 +38,19 @@ type Action interface {
 	Start(x *Exchange)
 }
 
+// Destination is what the action that proxies a route needs to know.
+type Destination struct {
+	// Route is the route's name.
+	Route    string
+	Settings *config.Settings
+	Backend  *config.Backend
+	// HashKey and Tenant append a request's keys for the backend's balancer and its queue. Each is nil
+	// if the backend has no use for it.
+	HashKey, Tenant func(dst []byte, x *Exchange) []byte
+	// Optional requests are dropped where others would queue.
+	Optional bool
+}
+
 // Begin runs the first half of a route, and passes the exchange on.
 func (x *Exchange) Begin(route *Route) {
 	x.ID() // an onlooker may read it from here on

@@ -22,10 +22,26 @@ type generation struct {
 	// backends, by name, outlive the generation if the next one has them too.
 	backends  map[string]*upstream.Backend
 	addresses []netip.AddrPort // of the listeners, in their order
+	actions   map[actionKey]exchange.Action
 }
 
-func (g *generation) proxy(clients *backend.Clients, route *config.Route) exchange.Action {
-	return clients.Proxy(g.backends[route.Backend.Name])
+// actionKey finds, in the next generation, the action that takes over from this one.
+type actionKey struct {
+	route, backend string
+	// repeat tells apart the routes that have no name and the same first path.
+	repeat int
+}
+
+// connector returns the function that makes g's actions, each from its forerunner in old.
+func (g *generation) connector(clients *backend.Clients, old *generation) func(exchange.Destination) exchange.Action {
+	repeats := map[actionKey]int{}
+	return func(to exchange.Destination) exchange.Action {
+		key := actionKey{route: to.Route, backend: to.Backend.Name}
+		repeats[key]++
+		key.repeat = repeats[key]
+		g.actions[key] = clients.Proxy(g.backends[to.Backend.Name], to, old.actions[key])
+		return g.actions[key]
+	}
 }
 
 type listener struct {
@@ -44,13 +60,13 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 	if old == nil {
 		old = new(generation)
 	}
-	next := &generation{config: cfg, backends: map[string]*upstream.Backend{}}
+	next := &generation{config: cfg, backends: map[string]*upstream.Backend{}, actions: map[actionKey]exchange.Action{}}
 	for _, settings := range cfg.Backends {
 		if next.backends[settings.Name] = old.backends[settings.Name]; next.backends[settings.Name] == nil {
 			next.backends[settings.Name] = upstream.New(settings)
 		}
 	}
-	next.table, warnings = routes.Compile(cfg, func(route *config.Route) exchange.Action { return next.proxy(s.clients, route) })
+	next.table, warnings = routes.Compile(cfg, next.connector(s.clients, old))
 	var listeners map[string]*listener
 	if warnings.HasErrors() {
 		err = errors.New(warnings.String())

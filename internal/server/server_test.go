@@ -74,8 +74,9 @@ func serve(t testing.TB, engine string, upstream string, route func(g *gateway, 
 // route returns a route to the gateway's upstream through filters.
 func (g *gateway) route(filters ...exchange.Filter) *exchange.Route {
 	current := g.current.Load()
-	settings := current.config.Routes[0]
-	return &exchange.Route{Settings: &settings.Settings, Filters: filters, Action: current.proxy(g.clients, settings)}
+	settings := &current.config.Routes[0].Settings
+	action := g.clients.Proxy(current.backends[settings.Backend.Name], exchange.Destination{Settings: settings, Backend: settings.Backend}, nil)
+	return &exchange.Route{Settings: settings, Filters: filters, Action: action}
 }
 
 func upstreamOf(t testing.TB, handler http.HandlerFunc) string {

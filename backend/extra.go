@@ -1,0 +1,135 @@
+package backend
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"tandem/internal/exchange"
+	"tandem/internal/message"
+	"tandem/internal/upstream"
+)
+
+// This file decides on the attempts that a route's retry and hedge settings add.
+
+func (c *call) fundExtras() {
+	if budget := c.proxy.retries; budget != nil {
+		budget.Deposit(c.now())
+	}
+	if budget := c.proxy.hedges; budget != nil {
+		budget.Deposit(c.now())
+	}
+}
+
+// retryable reports whether the route's settings let the request be sent again, even though an
+// upstream may have acted on it.
+func (c *call) retryable() bool {
+	retry, request := c.proxy.Settings.Retry, &c.x.Request
+	return retry != nil && int(c.retries)+1 < retry.Attempts &&
+		max(request.Length, c.body.end()) <= int64(retry.BufferBody) && c.body.replayable() &&
+		(message.Idempotent(request.Method) || slices.Contains(retry.Methods, request.Method))
+}
+
+// hedgeable reports whether the request may get a second attempt while the first is under way.
+func (c *call) hedgeable() bool {
+	request := &c.x.Request
+	return c.proxy.hedges != nil && !c.hedged && !request.Upgrade && message.Idempotent(request.Method) &&
+		max(request.Length, c.body.end()) <= replayBytes && c.body.replayable()
+}
+
+// affordRetry picks the pause before a retry, of at least atLeast, and pays for the retry. It
+// reports false if there is no budget or no time for it.
+func (c *call) affordRetry(atLeast time.Duration) (pause time.Duration, ok bool) {
+	backoff := c.proxy.Settings.Retry.Backoff
+	pause = max(atLeast, upstream.Backoff(backoff.Base, backoff.Max, int(c.retries)+1))
+	deadline := c.deadline()
+	return pause, pause <= backoff.Max && (deadline == 0 || c.now()+pause < deadline) && c.proxy.retries.Withdraw(c.now())
+}
+
+// decline returns a failure if the client is better served by another attempt than by this
+// reply. It must decide now: once an attempt has been given up, its reply cannot be relayed.
+func (c *call) decline(response *message.Response) *failure {
+	retry := c.proxy.Settings.Retry
+	listed := retry != nil && retry.On(response.Status)
+	if c.rival != nil && (listed || response.Status >= http.StatusInternalServerError) {
+		return &failure{status: response.Status}
+	}
+	if listed && c.retryable() {
+		if pause, ok := c.affordRetry(retryAfter(response)); ok {
+			return &failure{status: response.Status, wait: pause}
+		}
+	}
+	return nil
+}
+
+// retryAfter returns how long a reply asks its client to wait (RFC 9110, section 10.2.3).
+func retryAfter(response *message.Response) time.Duration {
+	value := string(response.Header.Get("Retry-After"))
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return time.Until(date)
+	}
+	return 0
+}
+
+// retry makes the lead a new attempt after a failure, if the route allows that.
+func (c *call) retry(f *failure) bool {
+	a, pause := c.lead, f.wait
+	if f.status == 0 { // or else decline has paid already
+		// The backend's own refusals are final: they are there to keep load off it.
+		if a.state < dialling || !f.upstreamsFault() || !c.retryable() && !(f.unseen && c.retryableUnseen()) {
+			return false
+		}
+		var ok bool
+		if pause, ok = c.affordRetry(0); !ok {
+			return false
+		}
+	}
+	avoid := a.endpoint
+	a.release(f)
+	*a = attempt{call: c, endpoint: avoid, since: c.now() + pause}
+	c.retries++
+	c.began = 0
+	c.x.Enter(exchange.Queued)
+	return true
+}
+
+// retryableUnseen is retryable for a request that no upstream has read, so its method is no matter.
+func (c *call) retryableUnseen() bool {
+	retry := c.proxy.Settings.Retry
+	return retry != nil && int(c.retries)+1 < retry.Attempts && c.body.replayable() && !c.lead.resent
+}
+
+// hedge starts a rival if one is due, or returns when it will be.
+func (c *call) hedge() (due time.Duration) {
+	// Both attempts send from the one window, so the whole body must be in it.
+	if c.proxy.hedges == nil || c.reply != nil || c.lead.state < dialling || c.body.state != exchange.Ended || !c.hedgeable() {
+		return 0
+	}
+	delay := c.proxy.Settings.Hedge.After.Fixed
+	if latency := c.proxy.latency; latency != nil {
+		var known bool
+		if delay, known = latency.Value(c.now()); !known {
+			return 0
+		}
+	}
+	if due = c.began + delay; c.now() < due {
+		return due
+	}
+	if c.hedged = true; c.proxy.hedges.Withdraw(c.now()) {
+		c.rival = &attempt{call: c, endpoint: c.lead.endpoint, hedge: true}
+		c.signal.Wake()
+	}
+	return 0
+}
+
+// observe feeds the live percentile. When a hedge wins, all that is known of the first attempt is
+// that it took longer than this, which is past the percentile either way.
+func (c *call) observe() {
+	if latency := c.proxy.latency; latency != nil {
+		latency.Observe(c.now()-c.began, c.now())
+	}
+}

@@ -1,0 +1,105 @@
+package backend
+
+import (
+	"time"
+
+	"tandem/internal/exchange"
+	"tandem/internal/message"
+	"tandem/internal/upstream"
+)
+
+// failure is why an attempt cannot go on as it is.
+type failure struct {
+	reason exchange.Reason
+	cause  error
+	// status is set, in place of a reason, for a reply that was declined.
+	status int
+	// wait is how long to wait before trying again.
+	wait time.Duration
+	// unseen is set when the upstream cannot have read the request.
+	unseen bool
+}
+
+func (f *failure) upstreamsFault() bool {
+	switch f.reason {
+	case exchange.ConnectFailed, exchange.ConnectTimeout, exchange.UpstreamClosed, exchange.UpstreamInvalid,
+		exchange.UpstreamTimeout, exchange.UpstreamStalled:
+		return true
+	default:
+		return false
+	}
+}
+
+// tryAgain recovers from a failure where that is safe whatever the route says: the upstream has
+// not seen the request, or the request is idempotent and nothing of a reply has come.
+func (a *attempt) tryAgain(f *failure) bool {
+	c := a.call
+	safe := a.state <= awaiting && c.body.replayable() &&
+		(f.unseen || f.reason == exchange.UpstreamClosed && !a.heard && !a.resent && message.Idempotent(c.x.Request.Method))
+	switch {
+	case !safe:
+		if f.upstreamsFault() {
+			a.blame()
+		}
+		return false
+	case a.conn != nil && a.conn.reused:
+		// Closing an idle connection is no fault of the endpoint.
+		a.hangUp(f)
+		a.mustDial = true
+		a.enter(dialling)
+		return true
+	}
+	a.hangUp(f)
+	a.mustDial, a.resent = false, a.resent || !f.unseen
+	switch a.claim.Failover(c.now()) {
+	case upstream.Granted:
+		a.granted()
+	case upstream.Waiting:
+		a.enter(claiming)
+		c.x.Enter(exchange.Queued)
+	case upstream.Refused:
+		return false
+	}
+	return true
+}
+
+// blame counts a failure against the endpoint, if the attempt had got as far as one.
+func (a *attempt) blame() {
+	if a.state >= dialling {
+		a.report(upstream.Failure)
+	}
+}
+
+func (a *attempt) report(outcome upstream.Outcome) {
+	if !a.reported {
+		a.reported = true
+		a.claim.Report(outcome, a.call.now())
+	}
+}
+
+// hangUp pools the connection if it is known to be between messages, and closes it otherwise.
+// f is nil if nothing went wrong.
+func (a *attempt) hangUp(f *failure) {
+	switch {
+	case a.trace == nil:
+	case f == nil:
+		a.trace.End(int(a.status), exchange.Complete, nil)
+	default:
+		a.trace.End(max(int(a.status), f.status), f.reason, f.cause)
+	}
+	switch {
+	case a.conn == nil:
+	case a.state == over && a.plan.reusable && a.sending == sentAll && !a.conn.socket.Backlogged():
+		a.conn.keep(a.plan.within)
+	default:
+		a.conn.close()
+	}
+	a.wire = wire{}
+}
+
+func (a *attempt) release(f *failure) {
+	a.hangUp(f)
+	if a.state != unclaimed {
+		a.claim.Release(a.call.now())
+	}
+}

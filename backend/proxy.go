@@ -1,0 +1,64 @@
+package backend
+
+import (
+	"tandem/internal/exchange"
+	"tandem/internal/reactor"
+	"tandem/internal/upstream"
+)
+
+// proxy is the action that sends one route's requests to one backend.
+type proxy struct {
+	exchange.Destination
+	clients *Clients
+	backend *upstream.Backend
+
+	// What the route has learned. Each is nil unless its setting is on.
+	retries, hedges *upstream.Budget
+	latency         *upstream.Percentile
+}
+
+// Proxy returns the action for a destination. previous, which may be nil, is the action that it
+// replaces in a reload; what that has learned carries over, where its setting is the same.
+func (cs *Clients) Proxy(backend *upstream.Backend, to exchange.Destination, previous exchange.Action) exchange.Action {
+	p := &proxy{Destination: to, clients: cs, backend: backend}
+	old, _ := previous.(*proxy)
+	if retry := to.Settings.Retry; retry != nil {
+		if old != nil && old.retries != nil && old.Settings.Retry.Budget == retry.Budget {
+			p.retries = old.retries
+		} else {
+			p.retries = upstream.NewBudget(retry.Budget)
+		}
+	}
+	switch hedge := to.Settings.Hedge; {
+	case hedge == nil:
+	case old != nil && old.hedges != nil && old.Settings.Hedge.Budget == hedge.Budget && old.Settings.Hedge.After == hedge.After:
+		p.hedges, p.latency = old.hedges, old.latency
+	default:
+		p.hedges = upstream.NewBudget(hedge.Budget)
+		if hedge.After.Quantile != 0 {
+			p.latency = upstream.NewPercentile(hedge.After.Quantile)
+		}
+	}
+	return p
+}
+
+func (p *proxy) client(x *exchange.Exchange) *client {
+	return p.clients.clients[x.Shard%len(p.clients.clients)]
+}
+
+// Start passes the exchange to its second sub reactor.
+func (p *proxy) Start(x *exchange.Exchange) {
+	x.Enter(exchange.Queued)
+	cl := p.client(x)
+	cl.calls.Add(1)
+	cl.loop.Post((*departure)(x))
+}
+
+// departure is an exchange seen as a task of that reactor, so that queueing it allocates nothing.
+type departure exchange.Exchange
+
+func (d *departure) Run() {
+	x := (*exchange.Exchange)(d)
+	p := x.Route().Action.(*proxy)
+	reactor.Protect(p.client(x).newCall(x, p))
+}
