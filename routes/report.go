@@ -194,11 +194,11 @@ func (t *Table) nearMisses(x *exchange.Exchange, normal []byte, winner *rule) []
 		switch {
 		case level[r] == 0:
 		case fitsOtherEnd[r]:
-			list(r, r.pattern.String()+" differs in the final slash")
+			list(r, r.describe()+" differs in the final slash")
 		case fitsLower[r], r.kind == exact && strings.EqualFold(r.key, string(normal)):
-			list(r, r.pattern.String()+" differs in case")
+			list(r, r.describe()+" differs in case")
 		case r.kind == prefix && bytes.HasPrefix(normal, []byte(r.key)):
-			list(r, r.pattern.String()+" matches whole segments only")
+			list(r, r.describe()+" matches whole segments only")
 		}
 	}
 	for _, r := range t.rules {

@@ -57,7 +57,7 @@ func shadowWarning(r, by *rule, partly bool) config.Problem {
 		fix = "templates and regexes go in file order, so move this one above it"
 	}
 	return config.Problem{Pos: r.text.Pos, Warning: true, Message: fmt.Sprintf(
-		"%s can never win: the route on %s (%s) takes all of its requests; %s", subject, where, &by.pattern, fix)}
+		"%s can never win: the route on %s (%s) takes all of its requests; %s", subject, where, by.describe(), fix)}
 }
 
 // shadowOf walks the tree with a rule's key for a path. Only a wildcard fits the key's anySegment,
