@@ -84,7 +84,7 @@ routes:
   - {path: [/a, /b/c], rewrite: {prefix: /}, backend: "http://up"}
   - {path: /d, backend: "http://up"}
   - {path: /e, respond: {}}
-`), func(*config.Route) exchange.Action {
+`), func(exchange.Destination) exchange.Action {
 		calls++
 		return new(dryRun)
 	})

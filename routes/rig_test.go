@@ -35,7 +35,7 @@ func newRig(t testing.TB, text string) *rig {
 	t.Helper()
 	r := &rig{TB: t, listener: exchange.Listener{Name: "default", Scheme: "http"}, peer: netip.MustParseAddrPort("203.0.113.9:4000")}
 	r.engine.Callbacks = &r.run
-	table, problems := Compile(parse(t, text+"\ndefaults: {backend: 'http://up'}"), func(*config.Route) exchange.Action { return &r.run })
+	table, problems := Compile(parse(t, text+"\ndefaults: {backend: 'http://up'}"), func(exchange.Destination) exchange.Action { return &r.run })
 	if problems.HasErrors() {
 		t.Fatal(problems)
 	}
