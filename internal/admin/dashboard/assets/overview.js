@@ -1,0 +1,76 @@
+// The top of the page: the process, the totals and the five stages.
+
+import { byId, el, fill, sparkline, titled } from "./dom.js";
+import { count, duration, latency, percent, plural, rate } from "./format.js";
+
+/** A stage whose threads are this slow to take a task is marked. */
+const slowWaitSeconds = 0.05;
+const staleNote = "a reactor did not answer in time, so these are the last known figures";
+
+const stages = {
+  acceptor: {
+    title: "Main reactor", job: "accepts",
+    holds: ({ connections }) => [[connections.open, "connections open"], [connections.shed, "shed in all"]],
+  },
+  reactors: {
+    title: "First sub reactors", job: "read and write clients",
+    holds: ({ inFlight }) => [[inFlight.phases.writing, "replies being written"]],
+  },
+  handlers: {
+    title: "First half", job: "routes and filters",
+    holds: ({ inFlight }) => [[inFlight.phases.arrived, "arrived"], [inFlight.phases.first_half, "being routed"]],
+  },
+  upstream_reactors: {
+    title: "Second sub reactors", job: "call upstreams",
+    holds: ({ inFlight }) => [[inFlight.phases.upstream, "held on upstreams"], [inFlight.phases.queued, "queued for backends"]],
+  },
+  callbacks: {
+    title: "Second half", job: "filters replies",
+    holds: ({ inFlight }) => [[inFlight.phases.second_half, "replies in filters"]],
+  },
+};
+
+export function showOverview(status, period) {
+  const listeners = status.listeners.map((listener) => listener.address).join(", ");
+  fill(byId("facts"), [listeners, `${status.model} model`, `up ${duration(status.uptimeSeconds)}`, `pid ${status.pid}`, status.version].join(" · "));
+  byId("reload").hidden = !status.reloads.failure;
+  fill(byId("reload-failure"), status.reloads.failure);
+
+  const all = period.traffic();
+  const { inFlight } = status;
+  fill(byId("totals"),
+    tile("Requests a second", rate(all.rate), period.seconds ? `over the last ${duration(period.seconds)}` : "measuring",
+      period.trend((served) => served.rate)),
+    tile("Answered 5xx", percent(all.share("5xx")), `4xx ${percent(all.share("4xx"))}`,
+      period.trend((served) => served.share("5xx") * 100), "failures"),
+    tile("Median latency", latency(all.quantile(0.5)), `p99 ${latency(all.quantile(0.99))}`,
+      period.trend((served) => served.quantile(0.5)?.seconds * 1000)),
+    tile("In flight", count(inFlight.total), inFlight.total ? `oldest ${duration(inFlight.oldestSeconds)}` : "none",
+      period.gauge((s) => s.inFlight.total), "held"));
+
+  fill(byId("stages-note"), inFlight.stale ? el("span.warn", staleNote) : "a request that waits on its upstream holds no thread");
+  fill(byId("stages"), status.stages.map((_, i) => stageCard(status, i, period)));
+  byId("stages").classList.toggle("flowing", all.rate > 0);
+}
+
+function tile(title, figure, note, points, kind = "") {
+  return el(`div.panel.tile.${kind}`, el("h2", title), el("p", el("strong", figure), el("span.quiet", note)), sparkline(points));
+}
+
+function stageCard(status, i, period) {
+  const stage = status.stages[i];
+  const { title, job, holds } = stages[stage.name];
+  const holdings = el("ul", holds(status).map(([n, what]) => el(n ? "li.some" : "li", el("b", count(n)), " " + what)));
+  const heading = el("h3", el("span.step", String(i + 1)), title);
+  if (stage.threads === 0) {
+    return el("li.stage.fused", heading, el("p.quiet", job), el("p.depth.quiet", "runs on the first sub reactors"), holdings);
+  }
+  return el(stage.waitSeconds >= slowWaitSeconds ? "li.stage.slow" : "li.stage",
+    heading,
+    el("p.quiet", `${job} · ${plural(stage.threads, "thread")}`),
+    el("p.depth",
+      titled("Tasks that wait for one of the threads", el("span", el("strong", count(stage.depth)), " deep")),
+      titled("The longest that a probe task has just had to wait", el("span.wait", `wait ${duration(stage.waitSeconds)}`))),
+    sparkline(period.gauge((s) => s.stages[i].depth), 4),
+    holdings);
+}
