@@ -79,8 +79,11 @@ type Loop struct {
 
 	mu      sync.Mutex
 	mailbox []Task
+	// late tasks join the mailbox when the bell's event comes.
+	late []Task
 	// attended means that the loop will look at the mailbox without another ring of the bell.
 	attended bool
+	closed   bool
 	// ringing keeps the bell's descriptor open, and its number taken, while a Post writes to it.
 	ringing sync.WaitGroup
 }
@@ -120,7 +123,7 @@ func (l *Loop) run() {
 		}
 	}
 	l.mu.Lock()
-	l.attended = true
+	l.closed = true
 	l.mu.Unlock()
 	l.ringing.Wait()
 	l.bell.close()
@@ -145,15 +148,27 @@ func (l *Loop) Post(t Task) {
 	l.mu.Lock()
 	l.mailbox = append(l.mailbox, t)
 	ring := !l.attended
-	if ring {
-		l.attended = true
-		l.ringing.Add(1)
+	l.attended = true
+	l.unlockAndRing(ring)
+}
+
+// postLate queues a task behind the events that are ready now. gnet's poller has no hook for the
+// end of a batch, but the bell's event takes its place at the end of the kernel's list.
+func (l *Loop) postLate(t Task) {
+	l.mu.Lock()
+	l.late = append(l.late, t)
+	l.unlockAndRing(len(l.late) == 1)
+}
+
+func (l *Loop) unlockAndRing(ring bool) {
+	if !ring || l.closed {
+		l.mu.Unlock()
+		return
 	}
+	l.ringing.Add(1)
 	l.mu.Unlock()
-	if ring {
-		l.bell.ring()
-		l.ringing.Done()
-	}
+	l.bell.ring()
+	l.ringing.Done()
 }
 
 // Depth returns how many tasks wait in the mailbox.
@@ -178,13 +193,18 @@ func (l *Loop) Call(f func()) {
 
 func (l *Loop) dispatch(fd int, event netpoll.IOEvent, flags netpoll.IOFlags) error {
 	l.now = Now()
-	l.mu.Lock()
-	l.attended = true
-	l.mu.Unlock()
-	if fd == l.bell.fd {
+	rung := fd == l.bell.fd
+	if rung {
 		l.bell.hush()
 		l.behind = false
-	} else if fd < len(l.sockets) && l.sockets[fd] != nil {
+	}
+	l.mu.Lock()
+	l.attended = true
+	if rung {
+		l.mailbox, l.late = append(l.mailbox, l.late...), l.late[:0]
+	}
+	l.mu.Unlock()
+	if !rung && fd < len(l.sockets) && l.sockets[fd] != nil {
 		s := l.sockets[fd]
 		s.ready |= readinessOf(event, flags)
 		Protect(s.owner)

@@ -50,11 +50,12 @@ type Limits struct {
 	DropOldest bool
 }
 
-// Pool is a fixed set of workers, each with its own queue. No task waits while a worker sleeps:
-// each new task wakes a sleeper, and a worker steals before it sleeps.
+// Pool is a fixed set of workers, each with its own queue. A new task wakes a sleeping worker, and
+// a worker steals before it sleeps, so one slow task does not hold up the others.
 type Pool struct {
 	limits   Limits
 	workers  []worker
+	feeders  []feeder
 	sleepers atomic.Int32
 	wake     chan struct{}
 	stop     chan struct{}
@@ -69,16 +70,36 @@ type worker struct {
 	_     [64]byte // keeps neighbours off this cache line
 }
 
+// feeder is a loop that submits to the pool. It wakes the workers once it has seen all the events
+// that are ready, so that they get a batch. Waking them for each task costs about half as many
+// context switches again, and a tenth of the throughput of one core.
+type feeder struct {
+	pool *Pool
+	loop *Loop
+	due  atomic.Bool
+}
+
+func (f *feeder) Run() {
+	f.due.Store(false)
+	for n := f.pool.Depth(); n > 0 && f.pool.claimSleeper(); n-- {
+		f.pool.wake <- struct{}{}
+	}
+}
+
 type queued struct {
 	task   Task
 	expiry time.Duration
 }
 
-// NewPool starts a pool.
-func NewPool(workers int, limits Limits) *Pool {
+// NewPool starts a pool. A shard's tasks mostly come from the loop that it picks among feeders.
+func NewPool(workers int, feeders []*Loop, limits Limits) *Pool {
 	p := &Pool{
 		limits: limits, workers: make([]worker, workers),
 		wake: make(chan struct{}, workers), stop: make(chan struct{}),
+	}
+	p.feeders = make([]feeder, len(feeders))
+	for i, loop := range feeders {
+		p.feeders[i].pool, p.feeders[i].loop = p, loop
 	}
 	for i := range p.workers {
 		p.done.Go(func() { p.work(i) })
@@ -108,7 +129,9 @@ func (p *Pool) Submit(t Task, shard int) {
 	}
 	w.push(entry)
 	w.mu.Unlock()
-	p.wakeOne()
+	if f := &p.feeders[shard%len(p.feeders)]; p.sleepers.Load() > 0 && f.due.CompareAndSwap(false, true) {
+		f.loop.postLate(f)
+	}
 	if shed != nil {
 		shed.Shed()
 	}
@@ -142,12 +165,6 @@ func (p *Pool) claimSleeper() bool {
 		}
 	}
 	return false
-}
-
-func (p *Pool) wakeOne() {
-	if p.claimSleeper() {
-		p.wake <- struct{}{}
-	}
 }
 
 func (p *Pool) work(self int) {

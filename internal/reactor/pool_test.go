@@ -39,7 +39,7 @@ func TestAFullOrSlowQueueShedsAsConfigured(t *testing.T) {
 		"expire":      {Limits{Wait: time.Nanosecond}, false, []int{-1, -2, -3}},
 		"no limit":    {Limits{}, false, []int{1, 2, 3}},
 	} {
-		p := NewPool(1, c.limits)
+		p := NewPool(1, []*Loop{startLoop(t)}, c.limits)
 		release := occupy(t, p)
 		fates := make(chan int, 3)
 		for number := 1; number <= 3; number++ {
@@ -55,7 +55,7 @@ func TestAFullOrSlowQueueShedsAsConfigured(t *testing.T) {
 }
 
 func TestASlowTaskDoesNotHoldItsNeighbours(t *testing.T) {
-	p := NewPool(2, Limits{})
+	p := NewPool(2, []*Loop{startLoop(t)}, Limits{})
 	defer p.Stop()
 	defer occupy(t, p)()
 	fates := make(chan int)
@@ -68,7 +68,7 @@ func TestASlowTaskDoesNotHoldItsNeighbours(t *testing.T) {
 }
 
 func TestNoWakeIsLost(t *testing.T) {
-	p := NewPool(3, Limits{})
+	p := NewPool(3, []*Loop{startLoop(t)}, Limits{})
 	defer p.Stop()
 	var submitters sync.WaitGroup
 	for shard := range 4 {

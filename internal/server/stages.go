@@ -28,8 +28,8 @@ func startStages(e *config.Engine) (*stages, error) {
 	}
 	s := &stages{handlers: reactor.InPlace{}, callbacks: reactor.InPlace{}}
 	// A loop that sleeps in its poller keeps its P until the runtime takes that back, which can
-	// take 10 ms. So each loop gets a P of its own, beyond those that the pools and timers need.
-	runtime.GOMAXPROCS(cores + 1 + clients + upstreams)
+	// take 10 ms. So each sub reactor gets a P of its own, beyond those that the pools and timers need.
+	runtime.GOMAXPROCS(cores + clients + upstreams)
 	for range 1 + clients + upstreams {
 		loop, err := reactor.Start()
 		if err != nil {
@@ -42,10 +42,10 @@ func startStages(e *config.Engine) (*stages, error) {
 	s.upstreams = s.clients
 	if e.Model == config.ModelExtended {
 		s.upstreams = s.loops[1+clients:]
-		s.handlers = reactor.NewPool(cmp.Or(e.Handlers, cores), reactor.Limits{
+		s.handlers = reactor.NewPool(cmp.Or(e.Handlers, cores), s.clients, reactor.Limits{
 			Queue: e.Queue, Wait: e.QueueTimeout, DropOldest: e.Overload == config.OverloadDropOldest,
 		})
-		s.callbacks = reactor.NewPool(cmp.Or(e.Callbacks, cores), reactor.Limits{})
+		s.callbacks = reactor.NewPool(cmp.Or(e.Callbacks, cores), s.upstreams, reactor.Limits{})
 	}
 	return s, nil
 }
