@@ -1,0 +1,141 @@
+package tracing
+
+import (
+	"bytes"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"tandem/internal/exchange"
+	"tandem/internal/message"
+	"tandem/internal/reactor"
+)
+
+// These keep a batch of spans under the 4 MiB that collectors take over gRPC, and bound the queue.
+const (
+	// maxTextBytes is where an attribute is cut.
+	maxTextBytes = 2048
+	// maxStateBytes is the longest tracestate that spans carry. A longer one still goes upstream.
+	maxStateBytes = 512
+	// maxSteps is how many changes of stage, and how many attempts, are recorded for one request.
+	maxSteps = 256
+)
+
+// record is what is known of a sampled exchange. It shares no memory with the exchange, which is
+// recycled long before the spans are made. Times are on the clock of reactor.Now.
+type record struct {
+	export *export
+	// holds counts the exchange and its open attempts. The last to end queues the record.
+	holds atomic.Int32
+
+	parent, own position
+	state       string
+	// carried is the traceparent last put into the request, or zero if none was.
+	carried [parentLen]byte
+
+	marks    []mark
+	attempts []*attempt
+	room     [exchange.Stages]mark // for marks, unless there are retries
+
+	outcome
+	id, method, scheme, host, target, agent string
+	listener, route, backend                string
+	version                                 message.Version
+	client                                  netip.Addr
+	peer                                    netip.AddrPort
+	bytesIn, bytesOut                       int64
+	redactQuery                             []string
+}
+
+// mark is the beginning of a stage, which lasts until the next mark.
+type mark struct {
+	stage exchange.Stage
+	at    time.Duration
+}
+
+// outcome is how an exchange or an attempt went. status is 0 if there was no response.
+type outcome struct {
+	began, ended time.Duration
+	status       int
+	reason       exchange.Reason
+	cause        error
+}
+
+func keep(text []byte) string { return string(text[:min(len(text), maxTextBytes)]) }
+
+func (t *Tracer) newRecord(x *exchange.Exchange, parent, own position) *record {
+	h := &x.Request.Header
+	// Filters may edit these two fields, so they are read first.
+	r := &record{export: t.export, parent: parent, own: own, agent: keep(h.Get("User-Agent"))}
+	if t.propagate {
+		r.carried = own.format()
+		if state := h.Get(stateField); len(state) <= maxStateBytes {
+			r.state = string(state)
+		}
+	}
+	r.marks = r.room[:0]
+	r.holds.Store(1)
+	return r
+}
+
+// Enter notes the time.
+func (r *record) Enter(stage exchange.Stage) {
+	if len(r.marks) < maxSteps {
+		r.marks = append(r.marks, mark{stage, reactor.Now()})
+	}
+}
+
+func (r *record) finish(x *exchange.Exchange, redactQuery []string) {
+	request := &x.Request
+	r.began, r.ended, r.status = x.Started, reactor.Now(), int(x.SentStatus)
+	r.reason, r.cause = x.Reason()
+	r.id, r.method, r.host, r.target = keep(x.ID()), request.Method, keep(request.Host), keep(request.Target)
+	r.listener, r.scheme, r.version = x.Listener.Name, x.Listener.Scheme, request.Version
+	r.client, r.peer, r.backend = x.Client, x.Peer, x.Backend
+	r.bytesIn, r.bytesOut, r.redactQuery = x.RequestBody.Total(), x.SentBytes, redactQuery
+	if route := x.Route(); route != nil {
+		r.route = route.Name
+	}
+	r.release()
+}
+
+func (r *record) release() {
+	if r.holds.Add(-1) == 0 {
+		r.export.offer(r)
+	}
+}
+
+// attempt is what is known of one try upstream.
+type attempt struct {
+	record *record
+	span   trace.SpanID
+	exchange.Attempt
+	outcome
+	method, target string
+}
+
+// Attempt begins a client span, and makes it the upstream's parent.
+func (r *record) Attempt(x *exchange.Exchange, about exchange.Attempt) exchange.AttemptTrace {
+	if len(r.attempts) == maxSteps {
+		return nil
+	}
+	request := &x.Request
+	a := &attempt{record: r, span: newSpanID(), Attempt: about, method: request.Method, target: keep(request.Path) + keep(request.Query)}
+	a.began = reactor.Now()
+	r.attempts = append(r.attempts, a)
+	r.holds.Add(1)
+	// If a route's edits have removed or replaced the field, that stands.
+	if bytes.Equal(request.Header.Get(parentField), r.carried[:]) {
+		r.carried = (&position{r.own.trace, a.span, r.own.flags}).format()
+		request.Header.Set(parentField, r.carried[:])
+	}
+	return a
+}
+
+// End notes the outcome.
+func (a *attempt) End(status int, reason exchange.Reason, cause error) {
+	a.ended, a.status, a.reason, a.cause = reactor.Now(), status, reason, cause
+	a.record.release()
+}
