@@ -4,46 +4,159 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/netip"
+	"os"
+	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"tandem/internal/config"
 	"tandem/internal/demo"
 	"tandem/internal/server"
 )
 
+const freeLoopbackPort = "127.0.0.1:0"
+
+type demoFlags struct {
+	listen, admin string
+	model         modelFlag
+	noTraffic     bool
+}
+
 func demoCommand() *cobra.Command {
-	var listen string
-	model := modelFlag(config.ModelExtended)
+	flags := demoFlags{model: modelFlag(config.ModelExtended)}
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Run the gateway in front of built-in fast, slow, flaky and streaming upstreams",
+		Short: "Run the gateway in front of built-in upstreams, with traffic for its dashboard",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			upstreams, err := demo.Start()
+			upstreams, err := demo.Start(demo.Addresses{})
 			if err != nil {
 				return err
 			}
 			defer upstreams.Close()
-			serveOn := func(address string) error {
-				cfg, problems := config.Parse("demo", upstreams.Config(address))
-				if problems.HasErrors() {
-					return fmt.Errorf("--listen: %s", problems[0].Message)
+			// The second try also makes up for an admin port that was taken just after it was found free.
+			if err = serveDemo(cmd, upstreams, flags); errors.Is(err, syscall.EADDRINUSE) {
+				if !cmd.Flags().Changed("listen") {
+					flags.listen = freeLoopbackPort
 				}
-				cfg.Engine.Model = config.Model(model)
-				return serve(cfg, func(s *server.Server, console io.Writer) {
-					fmt.Fprint(console, demo.Tour("http://"+s.Addresses()[0].String()))
-				})
-			}
-			err = serveOn(listen)
-			if errors.Is(err, syscall.EADDRINUSE) && !cmd.Flags().Changed("listen") {
-				return serveOn("127.0.0.1:0")
+				err = serveDemo(cmd, upstreams, flags)
 			}
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "the `address` to listen on; if the default is taken, a free port is used")
-	cmd.Flags().Var(&model, "model", "the engine model: extended or fused")
+	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "the `address` to listen on; if the default is taken, a free port is used")
+	cmd.Flags().StringVar(&flags.admin, "admin", "127.0.0.1:9901", "the `address` of the dashboard; if the default is taken, a free port is used")
+	cmd.Flags().Var(&flags.model, "model", "the engine model: extended or fused")
+	cmd.Flags().BoolVar(&flags.noTraffic, "no-traffic", false, "send no background requests")
+	cmd.AddCommand(demoUpstreamsCommand())
+	return cmd
+}
+
+func serveDemo(cmd *cobra.Command, upstreams *demo.Upstreams, flags demoFlags) error {
+	admin, err := vacant(flags.admin)
+	if errors.Is(err, syscall.EADDRINUSE) && !cmd.Flags().Changed("admin") {
+		admin, err = vacant(freeLoopbackPort)
+	}
+	if err != nil {
+		return fmt.Errorf("--admin: %w", err)
+	}
+	cfg, problems := config.Parse("demo", upstreams.Config(flags.listen, admin.String()))
+	if problems.HasErrors() {
+		return errors.New(problems[0].Message)
+	}
+	cfg.Engine.Model = config.Model(flags.model)
+	if term.IsTerminal(int(os.Stdout.Fd())) {
+		cfg.AccessLog.Format = config.LogText // the log cannot see the terminal through the filter
+	}
+	restore, err := filterStdout(demo.CopyLog)
+	if err != nil {
+		return err
+	}
+	defer restore()
+
+	// The traffic ends with the signal, so that the drain does not wait for its held requests.
+	running, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	return serve(cfg, func(s *server.Server, console io.Writer) {
+		gateway := reachable(s.Addresses()[0])
+		fmt.Fprint(console, demo.Tour(gateway.String(), reachable(admin).String()))
+		if !flags.noTraffic {
+			fmt.Fprint(console, "Background requests feed the dashboard and are left out of this log; --no-traffic stops them.\n\n")
+			go demo.Traffic(running, gateway)
+		}
+	})
+}
+
+// vacant returns an address that could be bound just now, with a real port in place of 0.
+func vacant(address string) (netip.AddrPort, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	defer listener.Close()
+	return netip.ParseAddrPort(listener.Addr().String())
+}
+
+// reachable puts loopback in place of "every interface".
+func reachable(bound netip.AddrPort) netip.AddrPort {
+	if bound.Addr().IsUnspecified() {
+		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), bound.Port())
+	}
+	return bound
+}
+
+// filterStdout passes what is written to os.Stdout through filter, until restore.
+func filterStdout(filter func(out io.Writer, in io.Reader)) (restore func(), err error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("filter the access log: %w", err)
+	}
+	stdout, done := os.Stdout, make(chan struct{})
+	os.Stdout = writer
+	go func() {
+		defer close(done)
+		defer reader.Close()
+		filter(stdout, reader)
+	}()
+	return func() {
+		os.Stdout = stdout
+		_ = writer.Close() // which ends the filter
+		select {
+		case <-done:
+		case <-time.After(time.Second): // nobody reads the output
+		}
+	}, nil
+}
+
+func demoUpstreamsCommand() *cobra.Command {
+	var at demo.Addresses
+	cmd := &cobra.Command{
+		Use:   "upstreams",
+		Short: "Run only the demo's upstreams, to put a configuration of your own in front of them",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			running, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
+			defer stop()
+			upstreams, err := demo.Start(at)
+			if err != nil {
+				return err
+			}
+			bound := upstreams.At
+			fmt.Fprintf(cmd.ErrOrStderr(), "gateway: ready: upstreams fast %s, slow %s, flaky-a %s, flaky-b %s, stream %s\n",
+				bound.Fast, bound.Slow, bound.FlakyA, bound.FlakyB, bound.Stream)
+			<-running.Done()
+			return upstreams.Close()
+		},
+	}
+	cmd.Flags().StringVar(&at.Fast, "fast", "127.0.0.1:9001", "the `address` of the one that echoes a request's head")
+	cmd.Flags().StringVar(&at.Slow, "slow", "127.0.0.1:9002", "the `address` of the one that answers after ?for=2s")
+	cmd.Flags().StringVar(&at.FlakyA, "flaky-a", "127.0.0.1:9003", "the `address` of one that often fails")
+	cmd.Flags().StringVar(&at.FlakyB, "flaky-b", "127.0.0.1:9004", "the `address` of another, whose /health fails at times too")
+	cmd.Flags().StringVar(&at.Stream, "stream", "127.0.0.1:9005", "the `address` of the one that sends ?events=10&every=500ms")
 	return cmd
 }

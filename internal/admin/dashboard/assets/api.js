@@ -30,8 +30,8 @@ export function setToken(text) {
 export async function call(path, body) {
   const request = { headers: {}, cache: "no-store", signal: AbortSignal.timeout(patienceSeconds * 1000) };
   if (token) {
-    // fetch takes one character for each byte of a field.
-    request.headers.Authorization = "Bearer " + String.fromCharCode(...new TextEncoder().encode(token));
+    // A token is ASCII. Replacing the rest makes a mistyped one a wrong token, where fetch would throw.
+    request.headers.Authorization = "Bearer " + token.replace(/[^ -~]/gu, "?");
   }
   if (body) {
     request.method = "POST";

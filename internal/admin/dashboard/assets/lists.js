@@ -8,7 +8,7 @@ const reasonsShown = 2;
 export function showRoutes(traffic, period) {
   // By name, so that a row stays where the reader found it.
   const routes = traffic.routes.toSorted((a, b) => a.route.localeCompare(b.route, "en", { numeric: true }));
-  fill(byId("routes-note"), part(routes.length, traffic.total, "with the most requests") || "counted as requests end");
+  fill(byId("routes-note"), part(routes.length, traffic.total, "with the most requests") || "counted as requests end; percentiles are estimates");
   fill(byId("routes"), routes.length ? routes.map((route) => routeRow(route, period)) : emptyRow(8, "No request has ended yet."));
 }
 
@@ -29,7 +29,7 @@ function routeRow({ route, requests }, period) {
 }
 
 const breakerTones = { closed: "good", half_open: "warn", open: "bad" };
-const endpointTones = { healthy: "good", drained: "quiet", ejected: "bad", unhealthy: "bad" };
+const endpointTones = { healthy: "good", drained: "quiet", ejected: "bad", unreachable: "bad", unhealthy: "bad" };
 
 const troubled = ({ breaker = "closed", endpoints }) =>
   breaker !== "closed" || endpoints.length === 0 || endpoints.some(({ state }) => endpointTones[state] === "bad");
@@ -80,6 +80,6 @@ function requestRow(request) {
     el("td.number", duration(request.ageSeconds)),
     el("td", el(request.phase === "queued" ? "span.badge.warn" : "span.badge", phases[request.phase])),
     titled(request.route, el("td.name", request.route)),
-    titled(line, el("td.request", el("code", request.method + " ", el("span.quiet", request.host), request.target))),
+    titled(line, el("td.request", el("code", request.method + " ", el("span.quiet.wide", request.host), request.target))),
     titled(request.id, el("td.id.wide", el("code.quiet", request.id))));
 }

@@ -13,12 +13,12 @@ const stages = {
     holds: ({ connections }) => [[connections.open, "connections open"], [connections.shed, "shed in all"]],
   },
   reactors: {
-    title: "First sub reactors", job: "read and write clients",
+    title: "First sub reactors", job: "serve clients",
     holds: ({ inFlight }) => [[inFlight.phases.writing, "replies being written"]],
   },
   handlers: {
     title: "First half", job: "routes and filters",
-    holds: ({ inFlight }) => [[inFlight.phases.arrived, "arrived"], [inFlight.phases.first_half, "being routed"]],
+    holds: ({ inFlight }) => [[inFlight.phases.arrived, "arrived"], [inFlight.phases.first_half, "in filters"]],
   },
   upstream_reactors: {
     title: "Second sub reactors", job: "call upstreams",
@@ -26,7 +26,7 @@ const stages = {
   },
   callbacks: {
     title: "Second half", job: "filters replies",
-    holds: ({ inFlight }) => [[inFlight.phases.second_half, "replies in filters"]],
+    holds: ({ inFlight }) => [[inFlight.phases.second_half, "replies"]],
   },
 };
 

@@ -1,0 +1,99 @@
+package demo
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+const (
+	// trafficHost tells the background requests from the user's. RFC 6761 reserves the name.
+	trafficHost = "demo-traffic.test"
+	// mostInFlight is about twice the usual number. A request beyond it is skipped.
+	mostInFlight = 200
+)
+
+// habit is one kind of background client.
+type habit struct {
+	// every is the mean time between two bursts of so many requests.
+	every  time.Duration
+	burst  int
+	target func() string
+}
+
+// habits come to about 25 requests a second.
+var habits = []habit{
+	{100 * time.Millisecond, 1, func() string { return fmt.Sprintf("/fast/items/%d", rand.IntN(1000)) }},
+	{250 * time.Millisecond, 1, func() string { return fmt.Sprintf("/slow?for=%ds", 1+rand.IntN(20)) }},
+	{10 * time.Second, 30, func() string { return "/queue?for=1s" }},
+	{150 * time.Millisecond, 1, func() string { return "/flaky" }},
+	{3 * time.Second, 1, func() string { return "/stream?events=40&every=500ms" }},
+	{4 * time.Second, 1, func() string { return "/missing" }},
+}
+
+// Traffic sends a light load to the demo's own gateway until ctx ends.
+func Traffic(ctx context.Context, gateway netip.AddrPort) {
+	// Not http.DefaultTransport, which would follow HTTP_PROXY.
+	transport := &http.Transport{MaxIdleConnsPerHost: mostInFlight}
+	defer transport.CloseIdleConnections()
+	places := make(chan struct{}, mostInFlight)
+	var running sync.WaitGroup
+	send := func(target string) {
+		select {
+		case places <- struct{}{}:
+			running.Go(func() {
+				fetch(ctx, transport, "http://"+gateway.String()+target)
+				<-places
+			})
+		default:
+		}
+	}
+	for _, h := range habits {
+		running.Go(func() {
+			for ctx.Err() == nil {
+				for range h.burst {
+					send(h.target())
+				}
+				select {
+				case <-time.After(h.every/2 + rand.N(h.every)):
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	running.Wait()
+}
+
+// fetch ignores failures: they are what the dashboard is there to show.
+func fetch(ctx context.Context, transport *http.Transport, url string) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return
+	}
+	request.Host = trafficHost
+	if reply, err := transport.RoundTrip(request); err == nil {
+		_, _ = io.Copy(io.Discard, reply.Body)
+		_ = reply.Body.Close()
+	}
+}
+
+// CopyLog copies an access log to its end, without the lines of Traffic's requests.
+func CopyLog(out io.Writer, log io.Reader) {
+	lines := bufio.NewReader(log)
+	for {
+		line, err := lines.ReadBytes('\n')
+		if !bytes.Contains(line, []byte(trafficHost)) {
+			_, _ = out.Write(line) // a reader that has gone costs lines, and nothing else
+		}
+		if err != nil {
+			return
+		}
+	}
+}
