@@ -24,6 +24,9 @@ const (
 	PathUndrain  = "/api/endpoints/undrain" // POST EndpointName: 204
 )
 
+// ServerName is the Server field of every answer. It tells a client that it has the right port.
+const ServerName = "tandem-admin"
+
 // Problem is the body of a failure (RFC 9457). 401 means that the bearer token is missing or wrong.
 type Problem struct {
 	Title  string `json:"title"`
@@ -117,6 +120,8 @@ type Route struct {
 	Methods []string `json:"methods,omitempty"`
 	// Backend is empty if the route has another action.
 	Backend string `json:"backend,omitempty"`
+	// Split lists the backends of a route that shares its requests among several.
+	Split []string `json:"split,omitempty"`
 }
 
 // Traffic counts the requests that have ended. Every count is cumulative.
@@ -173,7 +178,8 @@ type Backend struct {
 // Endpoint is one address of a backend.
 type Endpoint struct {
 	Name string `json:"name"`
-	// State is "healthy", "unhealthy" (it fails its health check), "ejected" or "drained".
+	// State is "healthy", "ejected", "unreachable" (it takes no connection), "unhealthy" (it fails
+	// its health check) or "drained".
 	State string `json:"state"`
 	// Active is how many attempts are under way.
 	Active int `json:"active"`

@@ -1,6 +1,10 @@
 package exchange
 
-import "tandem/internal/config"
+import (
+	"sync/atomic"
+
+	"tandem/internal/config"
+)
 
 // Route is what happens to the requests that match one rule. It never changes, so an exchange
 // that has begun a route keeps that generation of the configuration to its end.
@@ -10,6 +14,8 @@ type Route struct {
 	Settings *config.Settings
 	Filters  []Filter
 	Action   Action
+	// Account is where the metrics keep their place for the route, once it has had a request.
+	Account atomic.Value
 }
 
 // Filter is one policy of a route. Neither half may block. A filter serves many exchanges at once.
