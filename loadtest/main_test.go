@@ -169,6 +169,23 @@ func TestPeersMeasuresTheGatewayBesideHAProxyAndNginx(t *testing.T) {
 	}
 }
 
+func TestPairedWorkloadsGivePairsWithEachFeatureAtWork(t *testing.T) {
+	needPeers(t)
+	_, results := measure[struct {
+		Samples []struct {
+			Values map[string]float64
+			Pairs  map[string][]float64
+		}
+	}](t, "peers", "--workloads", "routes,costs", "--only", "fused", "--rounds", "1", "--duration", "1s")
+	if len(results.Samples) != 2 {
+		t.Fatalf("got %+v", results.Samples)
+	}
+	routes, costs := results.Samples[0], results.Samples[1]
+	if len(routes.Pairs["ratioToFewRoutes"]) != 2 || len(costs.Pairs) != 4 || costs.Values["percentOfRequestsTraced"] <= 0 {
+		t.Errorf("got %+v", results.Samples)
+	}
+}
+
 func TestAnInterruptStopsTheServersAndKeepsWhatWasMeasured(t *testing.T) {
 	needPeers(t)
 	dir := t.TempDir()
@@ -207,6 +224,9 @@ func TestBadFlagsAreRefusedWithTheirName(t *testing.T) {
 		"peers --only=":                 "--only is empty",
 		"peers --rounds 0":              "--rounds is 0",
 		"peers --duration 1500ms":       "whole seconds",
+		"resilience --scenarios fire":   `--scenarios has "fire"; choose from flood,`,
+		"resilience --only caddy":       `--only has "caddy"`,
+		"resilience --duration 0s":      "--duration is 0s",
 		"paper --models fused":          `--models has "fused"`,
 		"paper --users 100,-1":          "--users is -1",
 		"paper --parallel 0":            "--parallel is 0",

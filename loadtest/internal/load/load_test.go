@@ -81,11 +81,11 @@ func TestWrkVisitsEveryPathAndCountsErrors(t *testing.T) {
 		w.WriteHeader(http.StatusBadGateway)
 	}))
 	defer server.Close()
-	result, err := Wrk{URL: server.URL, Connections: 2, Duration: time.Second, PathPattern: "/p%d", Paths: 3}.Run(t.Context(), t.TempDir())
+	result, err := Wrk{URL: server.URL, Connections: 2, Duration: time.Second, PathPattern: "/p%d/%d", Paths: 3, Prefixes: 2}.Run(t.Context(), t.TempDir())
 	if err != nil || result.Errors != result.Requests || result.Elapsed < time.Second {
 		t.Errorf("got %+v, %v", result, err)
 	}
-	for _, path := range []string{"/p0", "/p1", "/p2"} {
+	for _, path := range []string{"/p0/0", "/p1/1", "/p0/2"} {
 		if _, ok := visited.Load(path); !ok {
 			t.Errorf("%s was not visited", path)
 		}

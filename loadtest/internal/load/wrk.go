@@ -25,20 +25,34 @@ type Wrk struct {
 	Connections int
 	Duration    time.Duration // whole seconds
 	Reconnect   bool          // a new connection for each request
-	// With Paths above zero, requests visit PathPattern with its %d from 0 to Paths-1.
-	PathPattern string
-	Paths       int
+	// With Paths above zero, requests visit that many paths: PathPattern with its first %d from 0 to
+	// Prefixes-1, and its second from 0 to Paths-1.
+	PathPattern     string
+	Paths, Prefixes int
 }
 
 // Run leaves wrk's script and output in dir.
 func (w Wrk) Run(ctx context.Context, dir string) (Result, error) {
-	wrk, err := WrkTool.Find()
+	running, err := w.start(dir)
 	if err != nil {
 		return Result{}, err
 	}
+	return running.result(ctx)
+}
+
+type runningWrk struct {
+	*process.Process
+	log string
+}
+
+func (w Wrk) start(dir string) (runningWrk, error) {
+	wrk, err := WrkTool.Find()
+	if err != nil {
+		return runningWrk{}, err
+	}
 	script, log := filepath.Join(dir, "wrk.lua"), filepath.Join(dir, "wrk.log")
 	if err := os.WriteFile(script, wrkScript, 0o644); err != nil {
-		return Result{}, err
+		return runningWrk{}, err
 	}
 	command := []string{
 		wrk, "--threads", "1", "--connections", strconv.Itoa(w.Connections), "--script", script,
@@ -49,22 +63,27 @@ func (w Wrk) Run(ctx context.Context, dir string) (Result, error) {
 	}
 	command = append(command, w.URL)
 	if w.Paths > 0 {
-		command = append(command, "--", w.PathPattern, strconv.Itoa(w.Paths))
+		command = append(command, "--", w.PathPattern, strconv.Itoa(w.Paths), strconv.Itoa(w.Prefixes))
 	}
-	if err := process.Run(ctx, process.Spec{Command: command, Log: log}); err != nil {
+	p, err := process.Start(process.Spec{Command: command, Log: log})
+	return runningWrk{p, log}, err
+}
+
+func (w runningWrk) result(ctx context.Context) (Result, error) {
+	if err := w.Wait(ctx); err != nil {
 		return Result{}, err
 	}
-	output, err := os.ReadFile(log)
+	output, err := os.ReadFile(w.log)
 	if err != nil {
 		return Result{}, err
 	}
 	var r Result
 	_, line, _ := strings.Cut(string(output), "\nresult ")
 	if _, err := fmt.Sscan(line, &r.Requests, &r.Errors, &r.Elapsed, &r.P50, &r.P99); err != nil {
-		return Result{}, fmt.Errorf("no result in %s: %w", log, err)
+		return Result{}, fmt.Errorf("no result in %s: %w", w.log, err)
 	}
 	if r.Requests == 0 {
-		return Result{}, fmt.Errorf("no request was answered in %s; see %s", w.Duration, log)
+		return Result{}, fmt.Errorf("no request was answered; see %s", w.log)
 	}
 	r.Elapsed, r.P50, r.P99 = r.Elapsed*time.Microsecond, r.P50*time.Microsecond, r.P99*time.Microsecond
 	return r, nil

@@ -1,9 +1,9 @@
--- Arguments: a path pattern with one %d, and a count. With them, requests visit that many paths.
+-- Arguments: a path pattern with two %d, a count of paths and a count of prefixes. See Wrk.
 function init(args)
-  local pattern, count = args[1], tonumber(args[2])
+  local pattern, count, prefixes = args[1], tonumber(args[2]), tonumber(args[3])
   if not pattern then return end
   local requests, at = {}, 0
-  for i = 1, count do requests[i] = wrk.format(nil, string.format(pattern, i - 1)) end
+  for i = 1, count do requests[i] = wrk.format(nil, string.format(pattern, (i - 1) % prefixes, i - 1)) end
   -- A prime stride spreads even a short run over the whole table.
   request = function()
     at = (at + 7919) % count

@@ -1,5 +1,5 @@
-// Package origin is the upstream of the load tests: it answers at once, after a delay, or when told to.
-// Any goroutine may call it.
+// Package origin is the upstream of the load tests: it answers at once, after a delay, when told to, or as
+// a model of a loaded server would. Any goroutine may call it.
 package origin
 
 import (
@@ -33,6 +33,7 @@ func Body(size int) []byte {
 //	/large      1 MiB at once
 //	/slow       1 KiB after the delay
 //	/echo       the request's body, up to 16 MiB
+//	/slow/echo  the same after the delay
 //	/held/{id}  the id, after the next Release
 type Origin struct {
 	listener net.Listener
@@ -54,11 +55,15 @@ func Listen(address string, delay time.Duration) (*Origin, error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/fast", func(w http.ResponseWriter, _ *http.Request) { reply(w, small) })
 	mux.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { reply(w, large) })
+	wait := Unlimited(func() time.Duration { return delay })
 	mux.HandleFunc("/slow", func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case <-time.After(delay):
+		if wait(r.Context()) == nil {
 			reply(w, small)
-		case <-r.Context().Done():
+		}
+	})
+	mux.HandleFunc("/slow/echo", func(w http.ResponseWriter, r *http.Request) {
+		if wait(r.Context()) == nil {
+			echo(w, r)
 		}
 	})
 	mux.HandleFunc("/echo", echo)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -221,35 +220,4 @@ func fastWhileHeld(ctx context.Context, t trial) error {
 		t.record(busy)
 		return err
 	})
-}
-
-func routeTables(ctx context.Context, t trial) error {
-	if err := t.withRoutes(ctx, fewRoutes); err != nil {
-		return err
-	}
-	few := t.sample.Values[perCPUSecond]
-	if err := t.withRoutes(ctx, manyRoutes); err != nil {
-		return err
-	}
-	t.sample.Values[fewRoutesRate] = few
-	t.sample.Values[keptOfFewRoutes] = t.sample.Values[perCPUSecond] / few
-	return nil
-}
-
-func (t trial) withRoutes(ctx context.Context, count int) error {
-	const prefix, path = "/service%05d", "/service%05d/items"
-	setup := proxies.Forward(t.static.Address)
-	setup.Routes = nil
-	for i := range count {
-		setup.Routes = append(setup.Routes, proxies.Route{Prefix: fmt.Sprintf(prefix, i), Backend: setup.Backends[0].Name})
-	}
-	t.dir = filepath.Join(t.dir, fmt.Sprint(count))
-	began := time.Now()
-	server, err := t.start(ctx, setup, fmt.Sprintf(path, count-1), origin.SmallBytes)
-	if err != nil {
-		return err
-	}
-	defer server.Stop()
-	t.sample.Values[startSeconds] = time.Since(began).Seconds()
-	return t.saturate(ctx, server, load.Wrk{URL: server.URL("/"), Connections: connections, PathPattern: path, Paths: count})
 }

@@ -3,8 +3,8 @@ package peers
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,22 +13,51 @@ import (
 	"tandem/loadtest/internal/report"
 )
 
-// spread is a metric over the rounds.
-type spread struct{ median, low, high float64 }
+// spread is a metric over the rounds: its range or, for a paired metric, the interval of its median.
+type spread struct {
+	median, low, high float64
+	confident         bool // low and high are a 95% confidence interval
+}
 
 func spreadOf(samples []sample, m metric) (spread, bool) {
-	var values []float64
+	var values, pairs []float64
 	for _, s := range samples {
 		if value, ok := s.Values[m]; ok {
 			values = append(values, value)
 		}
+		pairs = append(pairs, s.Pairs[m]...)
 	}
+	values = append(values, pairs...)
 	n := len(values)
 	if n == 0 {
 		return spread{}, false
 	}
 	slices.Sort(values)
-	return spread{median: (values[(n-1)/2] + values[n/2]) / 2, low: values[0], high: values[n-1]}, true
+	trim, confident := medianInterval(len(pairs))
+	return spread{median: (values[(n-1)/2] + values[n/2]) / 2, low: values[trim], high: values[n-1-trim], confident: confident}, true
+}
+
+// medianInterval returns how many of n sorted values to drop at each end, so that the rest span the true
+// median with 95% confidence whatever their distribution (the sign test). Fewer than six cannot.
+func medianInterval(n int) (trim int, ok bool) {
+	logChance, tail := -float64(n)*math.Ln2, 0.0
+	for k := 0; ; k++ {
+		if tail += math.Exp(logChance); tail > 0.025 {
+			return max(0, k-1), k > 0
+		}
+		logChance += math.Log(float64(n-k) / float64(k+1))
+	}
+}
+
+// verdict holds the whole interval against the limit.
+func (s spread) verdict(limit float64) string {
+	switch {
+	case s.confident && s.high <= limit:
+		return "met"
+	case s.confident && s.low > limit:
+		return "missed"
+	}
+	return "unclear"
 }
 
 func (c column) cell(samples []sample) string {
@@ -38,20 +67,26 @@ func (c column) cell(samples []sample) string {
 		return "–"
 	case c.metric == goroutines:
 		return humanize.Commaf(s.high)
-	case c.spread && s.low != s.high:
-		return fmt.Sprintf("%s (%s to %s)", report.Number(s.median), report.Number(s.low), report.Number(s.high))
 	}
-	return report.Number(s.median)
+	text := report.Number(s.median)
+	if c.spread && s.low != s.high {
+		text += fmt.Sprintf(" (%s to %s)", report.Number(s.low), report.Number(s.high))
+	}
+	if c.limit != 0 {
+		text += " " + s.verdict(c.limit)
+	}
+	return text
 }
 
 func (r results) page(chosen []scenario, only []string) report.Page {
-	kinds := slices.DeleteFunc(slices.Clone(contenders), func(k proxies.Kind) bool { return !slices.Contains(only, k.Name) })
+	kinds := proxies.Named(contenders, only)
 	page := report.Page{
 		Title: "Tandem beside its peers",
 		Facts: []string{
 			r.Command,
 			fmt.Sprintf("%s on %s", r.Started.Format(time.DateOnly), r.Machine),
-			fmt.Sprintf("Rounds: %d, with timed runs of %g s. Figures are medians, with the lowest and highest round in brackets.", r.Rounds, r.Seconds),
+			fmt.Sprintf("Rounds: %d, with timed runs of %g s. Figures are medians, with the lowest and highest round in brackets; "+
+				"where a column says 95%%, they hold the median's confidence interval, or the range of fewer than six pairs.", r.Rounds, r.Seconds),
 		},
 		Sections: []report.Section{{Title: "Method", Text: []string{
 			"Each proxy runs alone on one core, freshly started, with upstream keep-alive and no access log. The load " +
@@ -64,17 +99,8 @@ func (r results) page(chosen []scenario, only []string) report.Page {
 	if r.Stopped {
 		page.Problems = append(page.Problems, "The run was stopped early, so rounds are missing.")
 	}
-	var versions []string
-	for _, kind := range kinds {
-		if reason, missing := r.Missing[kind.Name]; missing {
-			page.Problems = append(page.Problems, fmt.Sprintf("%s was not measured: %s", kind.Name, reason))
-		} else if version, known := r.Versions[kind.Name]; known && !kind.Relay {
-			versions = append(versions, kind.Name+" "+version)
-		}
-	}
-	if len(versions) > 0 {
-		page.Facts = append(page.Facts, strings.Join(versions, ", "))
-	}
+	versions, missing := r.Describe()
+	page.Facts, page.Problems = append(page.Facts, versions...), append(page.Problems, missing...)
 	for _, s := range r.Samples {
 		where := fmt.Sprintf("%s, %s, round %d", s.Contender, s.Scenario, s.Round)
 		if s.Failure != "" {
@@ -91,7 +117,7 @@ func (r results) page(chosen []scenario, only []string) report.Page {
 
 func (r results) section(s scenario, kinds []proxies.Kind) report.Section {
 	kinds = slices.DeleteFunc(slices.Clone(kinds), func(k proxies.Kind) bool { return !s.suits(k) })
-	section := report.Section{Title: s.title, Text: []string{s.method}}
+	section := report.Section{Title: s.title, Text: []string{s.method}, Target: s.target}
 	section.Table.Head = []string{"proxy"}
 	for _, c := range s.columns {
 		section.Table.Head = append(section.Table.Head, c.head)
@@ -116,7 +142,7 @@ func (r results) chart(s scenario, c column, kinds []proxies.Kind) report.Chart 
 	var bars []report.Bar
 	for _, kind := range kinds {
 		samples := r.samplesOf(s, kind)
-		bar := report.Bar{Name: kind.Name, Colour: colour(kind), Label: r.trouble(kind, samples)}
+		bar := report.Bar{Name: kind.Name, Colour: colour(kind), Mark: c.limit, Label: r.trouble(kind, samples)}
 		if value, ok := spreadOf(samples, c.metric); ok {
 			bar.Value, bar.Low, bar.High, bar.Label = value.median, value.low, value.high, report.Number(value.median)
 			if r.trouble(kind, samples) != "" {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"tandem/loadtest/internal/load"
@@ -24,13 +23,7 @@ var contenders = []proxies.Kind{
 }
 
 // Contenders lists the names that Options.Only accepts.
-func Contenders() []string {
-	var names []string
-	for _, kind := range contenders {
-		names = append(names, kind.Name)
-	}
-	return names
-}
+func Contenders() []string { return proxies.Names(contenders) }
 
 // Options chooses what to measure.
 type Options struct {
@@ -45,15 +38,14 @@ type Options struct {
 
 // results is everything measured, and the content of results.json.
 type results struct {
-	Command  string            `json:"command"`
-	Machine  string            `json:"machine"`
-	Started  time.Time         `json:"started"`
-	Rounds   int               `json:"rounds"`
-	Seconds  float64           `json:"secondsPerRun"`
-	Versions map[string]string `json:"versions"`
-	Missing  map[string]string `json:"missing,omitempty"`
-	Stopped  bool              `json:"stoppedEarly,omitempty"`
-	Samples  []sample          `json:"samples"`
+	Command string    `json:"command"`
+	Machine string    `json:"machine"`
+	Started time.Time `json:"started"`
+	Rounds  int       `json:"rounds"`
+	Seconds float64   `json:"secondsPerRun"`
+	proxies.Roster
+	Stopped bool     `json:"stoppedEarly,omitempty"`
+	Samples []sample `json:"samples"`
 }
 
 // sample is one contender's run of one scenario in one round.
@@ -62,8 +54,10 @@ type sample struct {
 	Contender string             `json:"contender"`
 	Round     int                `json:"round"`
 	Values    map[metric]float64 `json:"values,omitempty"`
-	Errors    int64              `json:"failedRequests"`
-	Failure   string             `json:"failure,omitempty"` // why the run gave no values
+	// Pairs holds the metrics that are measured several times in a round, each time against a reference.
+	Pairs   map[metric][]float64 `json:"pairs,omitempty"`
+	Errors  int64                `json:"failedRequests"`
+	Failure string               `json:"failure,omitempty"` // why the run gave no values
 }
 
 func (s sample) clean() bool { return s.Errors == 0 && s.Failure == "" }
@@ -83,9 +77,8 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	all := results{
 		Command: options.Command, Machine: process.Machine(), Started: time.Now().UTC(),
 		Rounds: options.Rounds, Seconds: options.Duration.Seconds(),
-		Versions: map[string]string{}, Missing: map[string]string{},
 	}
-	programs, err := locate(ctx, options, scratch, &all, progress)
+	all.Roster, err = proxies.Muster(ctx, proxies.Named(contenders, options.Only), options.Gateway, scratch, progress)
 	if err != nil {
 		return err
 	}
@@ -104,7 +97,7 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	chosen := slices.DeleteFunc(scenarios(), func(s scenario) bool { return !slices.Contains(options.Workloads, s.workload) })
 	for round := 1; round <= options.Rounds; round++ {
 		for _, s := range chosen {
-			all.Samples = append(all.Samples, b.round(ctx, s, programs, round, func(m sample) {
+			all.Samples = append(all.Samples, b.round(ctx, s, all.Programs, round, func(m sample) {
 				fmt.Fprintf(progress, "round %d/%d  %-10s %-10s %s\n", round, options.Rounds, s.name, m.Contender, s.describe(m))
 			})...)
 		}
@@ -119,37 +112,6 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	return errors.Join(context.Cause(ctx), all.gatewayTrouble())
 }
 
-// locate returns the chosen contenders that are installed, and notes their versions and the missing ones.
-func locate(ctx context.Context, options Options, scratch string, all *results, progress io.Writer) ([]proxies.Program, error) {
-	var programs []proxies.Program
-	gateway := ""
-	for _, kind := range contenders {
-		if !slices.Contains(options.Only, kind.Name) {
-			continue
-		}
-		if kind.Model != "" && gateway == "" {
-			var err error
-			if gateway, err = proxies.GatewayBinary(ctx, options.Gateway, scratch); err != nil {
-				return nil, err
-			}
-		}
-		program, err := kind.Locate(gateway)
-		if err != nil {
-			all.Missing[kind.Name] = err.Error()
-			fmt.Fprintf(progress, "leaving out %s: %v\n", kind.Name, err)
-			continue
-		}
-		if kind.Model == "" {
-			all.Versions[kind.Name] = program.Version(ctx)
-		}
-		programs = append(programs, program)
-	}
-	if len(programs) == 0 {
-		return nil, fmt.Errorf("none of %s is installed; --only chooses others", strings.Join(options.Only, ", "))
-	}
-	return programs, nil
-}
-
 // round runs one scenario once for each program. The order turns from round to round, so that a drift
 // in the machine's speed favours nobody.
 func (b bench) round(ctx context.Context, s scenario, programs []proxies.Program, round int, done func(sample)) []sample {
@@ -159,14 +121,14 @@ func (b bench) round(ctx context.Context, s scenario, programs []proxies.Program
 		if ctx.Err() != nil || !s.suits(program.Kind) {
 			continue
 		}
-		m := sample{Scenario: s.name, Contender: program.Name, Round: round, Values: map[metric]float64{}}
+		m := sample{Scenario: s.name, Contender: program.Name, Round: round, Values: map[metric]float64{}, Pairs: map[metric][]float64{}}
 		dir := filepath.Join(b.logs, fmt.Sprintf("%s-%s-%d", s.name, program.Name, round))
 		err := s.measure(ctx, trial{bench: b, program: program, dir: dir, sample: &m})
 		if ctx.Err() != nil {
 			break
 		}
 		if err != nil {
-			m.Values, m.Failure = nil, err.Error()
+			m.Values, m.Pairs, m.Failure = nil, nil, err.Error()
 		}
 		samples = append(samples, m)
 		done(m)

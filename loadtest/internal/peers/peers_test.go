@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"tandem/loadtest/internal/proxies"
 )
 
 func rated(contender string, rate float64, errors int64) sample {
@@ -38,9 +40,33 @@ func TestACellIsTheMedianWithItsSpread(t *testing.T) {
 	}
 }
 
+func TestTheMediansIntervalFollowsTheSignTest(t *testing.T) {
+	// The ranks are those of the binomial tables: 1 and 6 of 6, 3 and 10 of 12, 40 and 61 of 100.
+	for n, want := range map[int]int{6: 0, 8: 0, 9: 1, 12: 2, 20: 5, 100: 39} {
+		if trim, ok := medianInterval(n); trim != want || !ok {
+			t.Errorf("%d values: got %d, %v; want %d", n, trim, ok, want)
+		}
+	}
+}
+
+func TestACostIsJudgedByItsWholeInterval(t *testing.T) {
+	c := column{metric: lostToMetrics, spread: true, limit: 3}
+	for want, pairs := range map[string][]float64{
+		"2.00 (1.00 to 3.00) met":     {-9, 1, 2, 2, 2, 2, 2, 3, 50},
+		"2.00 (1.00 to 4.00) unclear": {1, 2, 2, 2, 2, 4},
+		"5.00 (4.00 to 6.00) missed":  {4, 5, 5, 5, 5, 6},
+		"1.00 unclear":                {1, 1, 1, 1, 1},
+	} {
+		rounds := []sample{{Pairs: map[metric][]float64{c.metric: pairs[:2]}}, {Pairs: map[metric][]float64{c.metric: pairs[2:]}}}
+		if got := c.cell(rounds); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestErrorsAndMissingPeersAreShown(t *testing.T) {
 	r := results{
-		Missing: map[string]string{"caddy": "install it"},
+		Roster:  proxies.Roster{Missing: map[string]string{"caddy": "install it"}},
 		Samples: []sample{rated("fused", 1, 0), rated("haproxy", 1, 3), {Scenario: "keepalive", Contender: "nginx", Round: 1, Failure: "it crashed"}},
 	}
 	page := r.page(scenarios()[:1], []string{"fused", "haproxy", "nginx", "caddy", "traefik"})

@@ -31,14 +31,21 @@ const (
 	fewRoutesRate   metric = "requestsPerCPUSecondWithFewRoutes"
 	keptOfFewRoutes metric = "ratioToFewRoutes"
 	startSeconds    metric = "secondsToStartAndWarmUp"
+	lostToChance    metric = "percentLostByAnIdenticalProcess"
+	lostToMetrics   metric = "percentLostToMetrics"
+	lostToTracing   metric = "percentLostToTracing"
+	lostToLog       metric = "percentLostToAccessLog"
+	tracedPercent   metric = "percentOfRequestsTraced"
+	loggedPercent   metric = "percentOfRequestsLogged"
 )
 
 // column is how a metric is shown.
 type column struct {
 	metric metric
 	head   string
-	spread bool   // show the lowest and highest round beside the median
-	plot   string // when set, the metric is plotted, and this says which way is better
+	spread bool    // show the lowest and highest round beside the median
+	plot   string  // when set, the metric is plotted, and this says which way is better
+	limit  float64 // when set, the most that a paired metric should be
 }
 
 const higher, lower = "higher is better", "lower is better"
@@ -50,11 +57,15 @@ type scenario struct {
 	title    string
 	method   string
 	routed   bool // the proxy must read the path
+	own      bool // only the gateway takes part
+	target   string
 	columns  []column
 	measure  measurement
 }
 
-func (s scenario) suits(kind proxies.Kind) bool { return !s.routed || !kind.Relay }
+func (s scenario) suits(kind proxies.Kind) bool {
+	return (!s.routed || !kind.Relay) && (!s.own || kind.Model != "")
+}
 
 // describe is a sample in a line of progress.
 func (s scenario) describe(m sample) string {
@@ -78,11 +89,10 @@ func Workloads() []string {
 }
 
 const (
-	connections           = 64
-	largeConnections      = 16
-	pacedRate             = 1000
-	fewHeld, manyHeld     = 900, 9000
-	fewRoutes, manyRoutes = 10, 10000
+	connections       = 64
+	largeConnections  = 16
+	pacedRate         = 1000
+	fewHeld, manyHeld = 900, 9000
 )
 
 func scenarios() []scenario {
@@ -139,18 +149,8 @@ func scenarios() []scenario {
 			},
 			measure: fastWhileHeld,
 		},
-		{
-			workload: "routes", name: "routes", title: fmt.Sprintf("%d against %s routes", fewRoutes, humanize.Comma(manyRoutes)),
-			method: "Each route is a path prefix, and wrk spreads its requests evenly over them.",
-			routed: true,
-			columns: []column{
-				{metric: perCPUSecond, head: "requests per CPU-second, many routes", spread: true, plot: higher},
-				{metric: fewRoutesRate, head: "the same, few routes", spread: true},
-				{metric: keptOfFewRoutes, head: "many ÷ few", spread: true, plot: higher},
-				{metric: startSeconds, head: "seconds to start and warm up"},
-			},
-			measure: routeTables,
-		},
+		routesScenario(),
+		costsScenario(),
 	}
 }
 

@@ -75,6 +75,11 @@ func Run(ctx context.Context, spec Spec) error {
 	if err != nil {
 		return err
 	}
+	return p.Wait(ctx)
+}
+
+// Wait returns when the program has ended, with an error unless it succeeded. Cancelling ctx stops it.
+func (p *Process) Wait(ctx context.Context) error {
 	defer p.Stop()
 	select {
 	case <-ctx.Done():
@@ -146,6 +151,19 @@ func (p *Process) Exited() error {
 // Stop ends the whole group: SIGTERM first, SIGKILL for whatever outlasts a short grace.
 func (p *Process) Stop() {
 	p.end(syscall.SIGTERM, stopGrace)
+}
+
+// Kill ends the whole group with SIGKILL, as a crash would.
+func (p *Process) Kill() {
+	p.end(syscall.SIGKILL, stopGrace)
+}
+
+// Signal sends a signal to the whole group, unless the program has ended.
+func (p *Process) Signal(signal syscall.Signal) error {
+	if err := p.Exited(); err != nil {
+		return err
+	}
+	return syscall.Kill(-p.pid, signal)
 }
 
 func (p *Process) end(signal syscall.Signal, grace time.Duration) {

@@ -83,9 +83,9 @@ func TestUsageIncludesTheProgramsChildren(t *testing.T) {
 }
 
 func TestStatIsReadPastAnAwkwardName(t *testing.T) {
-	group, cpu, err := parseStat("7 (a) b (c) S 1 42 42 0 -1 4194560 100 0 0 0 150 25 900 900 20 0 1 0")
-	if group != 42 || cpu != 1750*time.Millisecond || err != nil {
-		t.Errorf("got %d, %s, %v", group, cpu, err)
+	pid, group, err := parseStat("7 (a) b (c) S 1 42 42 0 -1 4194560 100 0 0 0 150 25 900 900 20 0 1 0")
+	if pid != 7 || group != 42 || err != nil {
+		t.Errorf("got %d, %d, %v", pid, group, err)
 	}
 }
 

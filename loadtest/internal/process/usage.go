@@ -9,10 +9,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
-)
 
-// clockTick is USER_HZ, the unit of /proc/PID/stat, which is 100 on every architecture that Go supports.
-const clockTick = 10 * time.Millisecond
+	"golang.org/x/sys/unix"
+)
 
 // Usage is what a process group has consumed.
 type Usage struct {
@@ -35,9 +34,13 @@ func (p *Process) Usage() (Usage, error) {
 		if err != nil {
 			continue // it ended after the listing
 		}
-		group, cpu, err := parseStat(string(stat))
+		pid, group, err := parseStat(string(stat))
 		if err != nil || group != p.pid {
 			continue
+		}
+		cpu, err := cpuTime(pid)
+		if err != nil {
+			return Usage{}, fmt.Errorf("CPU time of process %d: %w", pid, err)
 		}
 		// smaps_rollup walks the page tables; the counters in stat and statm are approximate.
 		rss, err := procField(folder+"/smaps_rollup", "Rss")
@@ -54,17 +57,22 @@ func (p *Process) Usage() (Usage, error) {
 	return total, nil
 }
 
-// parseStat reads fields 5, 14 and 15 of proc_pid_stat(5). Field 2, the name, may hold spaces and brackets.
-func parseStat(stat string) (group int, cpu time.Duration, err error) {
-	const firstAfterName = 3
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= 15-firstAfterName {
-		return 0, 0, fmt.Errorf("short stat line %q", stat)
-	}
-	group, groupErr := strconv.Atoi(fields[5-firstAfterName])
-	user, userErr := strconv.ParseInt(fields[14-firstAfterName], 10, 64)
-	system, systemErr := strconv.ParseInt(fields[15-firstAfterName], 10, 64)
-	return group, time.Duration(user+system) * clockTick, errors.Join(groupErr, userErr, systemErr)
+// parseStat reads fields 1 and 5 of proc_pid_stat(5). Field 2, the name, may hold spaces and brackets.
+func parseStat(stat string) (pid, group int, err error) {
+	var state string
+	var parent int
+	_, pidErr := fmt.Sscan(stat, &pid)
+	_, groupErr := fmt.Sscan(stat[strings.LastIndexByte(stat, ')')+1:], &state, &parent, &group)
+	return pid, group, errors.Join(pidErr, groupErr)
+}
+
+// cpuTime reads the clock that clock_getcpuclockid(3) names on Linux. It counts nanoseconds, where
+// /proc/PID/stat counts steps of 10 ms, a whole percent of a short run.
+func cpuTime(pid int) (time.Duration, error) {
+	const schedulerClock = 2
+	var t unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &t)
+	return time.Duration(t.Nano()), err
 }
 
 // procField returns the first value of name in a file of "name: value" lines.

@@ -103,6 +103,17 @@ type Setup struct {
 	Cores    string // see process.Spec
 	Backends []Backend
 	Routes   []Route
+	Tuning
+}
+
+// Tuning is further settings for the gateway or HAProxy, in that program's own words.
+type Tuning struct {
+	Backend []string // lines of each backend
+	Route   []string // the gateway's keys on each route
+	Server  string   // HAProxy's options on each server
+
+	// The values of the gateway's keys of these names. Each is off when it is empty.
+	Admin, AccessLog, Tracing string
 }
 
 // Backend is a named group of upstream addresses, used in turn.
@@ -118,10 +129,10 @@ type Route struct {
 	Backend string
 }
 
-// Forward is the Setup that sends everything to one upstream.
-func Forward(upstream string) Setup {
+// Forward is the Setup that sends everything to one backend.
+func Forward(endpoints ...string) Setup {
 	return Setup{
-		Backends: []Backend{{Name: "origin", Addresses: []string{upstream}}},
+		Backends: []Backend{{Name: "origin", Addresses: endpoints}},
 		Routes:   []Route{{Prefix: "/", Backend: "origin"}},
 	}
 }

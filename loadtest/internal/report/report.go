@@ -32,12 +32,20 @@ type Page struct {
 	Sections []Section
 }
 
-// Section is one experiment. Text and Charts appear only in HTML.
+// Section is one experiment. Text, Charts and Settings appear only in HTML.
 type Section struct {
-	Title  string
-	Text   []string
-	Charts []Chart
-	Table  Table
+	Title    string
+	Text     []string
+	Charts   []Chart
+	Table    Table
+	Target   string // what the table's verdicts are about
+	Settings []Setting
+}
+
+// Setting is the lines of configuration that set one contender apart.
+type Setting struct {
+	Name  string
+	Lines []string
 }
 
 // Table has a name in its first column and figures in the others.
@@ -108,6 +116,9 @@ func (p Page) markdown() string {
 			continue
 		}
 		fmt.Fprintf(&b, "\n### %s\n\n", markdownEscapes.Replace(section.Title))
+		if section.Target != "" {
+			fmt.Fprintf(&b, "Target: %s\n\n", markdownEscapes.Replace(section.Target))
+		}
 		line(section.Table.Head)
 		fmt.Fprintf(&b, "|---|%s\n", strings.Repeat("--:|", len(section.Table.Head)-1))
 		for _, row := range section.Table.Rows {

@@ -1,10 +1,16 @@
 listen: "{{.Listen}}"
-admin: none
-accessLog: none
+admin: {{or .Admin "none"}}
+accessLog: {{or .AccessLog "none"}}
+{{- with .Tracing}}
+tracing: {{.}}
+{{- end}}
 engine: {model: {{.Model}}}
 backends:
 {{- range .Backends}}
   {{.Name}}:
+    {{- range $.Backend}}
+    {{.}}
+    {{- end}}
     endpoints:
     {{- range .Addresses}}
       - "http://{{.}}"
@@ -12,5 +18,5 @@ backends:
 {{- end}}
 routes:
 {{- range .Routes}}
-  - {path: "{{.Prefix}}", backend: {{.Backend}}}
+  - {path: "{{.Prefix}}", backend: {{.Backend}}{{range $.Route}}, {{.}}{{end}}}
 {{- end}}

@@ -1,0 +1,130 @@
+package peers
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"tandem/loadtest/internal/origin"
+	"tandem/loadtest/internal/process"
+	"tandem/loadtest/internal/proxies"
+)
+
+const tracedShare = 0.01
+
+func costsScenario() scenario {
+	const metrics, tracing, log = 3, 5, 10
+	const plot = lower + "; the stroke is the target"
+	return scenario{
+		workload: "costs", name: "costs", title: "What metrics, tracing and the access log cost",
+		method: "The keepalive workload goes to five gateways: two with everything off, one with metrics, scraped once in each " +
+			"second of its load, one that traces 1% of requests to a collector on loopback, and one that writes the JSON access log to a " +
+			"file. Each loss is the share of requests per CPU-second lost against the first; the second shows what chance alone gives. " + pairedMethod,
+		target: fmt.Sprintf("metrics lose at most %d%%, tracing %d%% and the log %d%%. It is unclear while the interval spans the limit; "+
+			"more rounds narrow it.", metrics, tracing, log),
+		own: true,
+		columns: []column{
+			{metric: perCPUSecond, head: "requests per CPU-second, all off"},
+			{metric: lostToChance, head: "% lost to chance (95%)", spread: true},
+			{metric: lostToMetrics, head: "% lost to metrics (95%)", spread: true, plot: plot, limit: metrics},
+			{metric: lostToTracing, head: "% lost to tracing (95%)", spread: true, plot: plot, limit: tracing},
+			{metric: lostToLog, head: "% lost to the log (95%)", spread: true, plot: plot, limit: log},
+			{metric: tracedPercent, head: "% traced"},
+			{metric: loggedPercent, head: "% logged"},
+		},
+		measure: costs,
+	}
+}
+
+func costs(ctx context.Context, t trial) error {
+	collector, err := origin.ListenCollector()
+	if err != nil {
+		return err
+	}
+	defer collector.Close()
+	admin, err := process.FreeAddress()
+	if err != nil {
+		return err
+	}
+
+	const off, twin, metrics, tracing, log = 0, 1, 2, 3, 4
+	var variants []*variant
+	for _, feature := range []struct {
+		name   string
+		tuning proxies.Tuning
+	}{
+		off:     {name: "off"},
+		twin:    {name: "twin"},
+		metrics: {"metrics", proxies.Tuning{Admin: fmt.Sprintf("{address: %q}", admin)}},
+		tracing: {"tracing", proxies.Tuning{Tracing: fmt.Sprintf("{endpoint: %q, sample: %g}", collector.URL, tracedShare)}},
+		log:     {"log", proxies.Tuning{AccessLog: "{format: json}"}},
+	} {
+		setup := proxies.Forward(t.static.Address)
+		setup.Tuning = feature.tuning
+		v, err := t.startVariant(ctx, feature.name, setup, "/fast")
+		if err != nil {
+			return err
+		}
+		defer v.server.Stop()
+		variants = append(variants, v)
+	}
+	variants[metrics].Midway = func() error { return scrape("http://" + admin + "/metrics") }
+	compared := t.compare(ctx, variants...)
+
+	// Stopping flushes the spans and the lines, whose counts show that no work was saved by dropping them.
+	variants[tracing].server.Stop()
+	variants[log].server.Stop()
+	lines, err := countAndDrop(filepath.Join(variants[log].Dir, "output.log"))
+	if err := errors.Join(compared, err); err != nil {
+		return err
+	}
+	if collector.Traces() == 0 || lines == 0 {
+		return fmt.Errorf("the gateways gave %d traces and %d log lines, so a feature was not at work", collector.Traces(), lines)
+	}
+	t.sample.Values[tracedPercent] = 100 * float64(collector.Traces()) / float64(variants[tracing].requests)
+	t.sample.Values[loggedPercent] = 100 * float64(lines) / float64(variants[log].requests)
+	t.sample.Values[perCPUSecond] = variants[off].meanRate()
+	for i, m := range map[int]metric{twin: lostToChance, metrics: lostToMetrics, tracing: lostToTracing, log: lostToLog} {
+		for _, ratio := range variants[i].ratiosTo(variants[off]) {
+			t.sample.Pairs[m] = append(t.sample.Pairs[m], 100*(1-ratio))
+		}
+	}
+	return nil
+}
+
+// scrape asks as Prometheus does: on a kept connection, and accepting gzip.
+func scrape(url string) error {
+	response, err := (&http.Client{Timeout: 10 * time.Second}).Get(url)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	size, err := io.Copy(io.Discard, response.Body)
+	if err == nil && (response.StatusCode != http.StatusOK || size == 0) {
+		return fmt.Errorf("GET %s: status %s with %d bytes", url, response.Status, size)
+	}
+	return err
+}
+
+// countAndDrop counts the load's requests in an access log, and removes it: it grows by megabytes a second.
+func countAndDrop(path string) (int, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	count, lines := 0, bufio.NewScanner(file)
+	for lines.Scan() {
+		if bytes.Contains(lines.Bytes(), []byte(`"/fast"`)) {
+			count++
+		}
+	}
+	return count, errors.Join(lines.Err(), os.Remove(path))
+}
