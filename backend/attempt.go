@@ -49,7 +49,6 @@ type attempt struct {
 	state attemptState
 	// mustDial is set once a pooled connection has let the attempt down.
 	mustDial bool
-	resent   bool // to a second endpoint, after the first may have seen it
 	reported bool
 	hedge    bool
 	wire
@@ -57,20 +56,21 @@ type attempt struct {
 
 // wire is an attempt's use of one connection.
 type wire struct {
-	conn        *conn
-	trace       exchange.AttemptTrace
-	sentBefore  int64 // on the connection, by earlier calls
-	offset      int64 // into the request's body
-	replayUntil time.Duration
-	continueAt  time.Duration
-	scanner     http1.HeadScanner
-	decoder     http1.Decoder
-	plan        replyPlan
-	sendErr     error
-	status      uint16 // of the reply that is being relayed
-	sending     sendState
-	heard       bool // something of a reply has come
-	paused      bool // the reply's stream is full
+	conn       *conn
+	trace      exchange.AttemptTrace
+	sentBefore int64 // on the connection, by earlier calls
+	offset     int64 // into the request's body
+	// opened is when the request began on this connection, and then when its reply began.
+	opened  time.Duration
+	scanner http1.HeadScanner
+	decoder http1.Decoder
+	plan    replyPlan
+	sendErr error
+	status  uint16 // of the reply that is being relayed
+	sending sendState
+	heard   bool // something of a reply has come
+	alive   bool // the peer has acknowledged something of the request
+	paused  bool // the reply's stream is full
 }
 
 func (a *attempt) tunnel() bool { return a.status == http.StatusSwitchingProtocols }
@@ -161,7 +161,7 @@ func (a *attempt) dial() *failure {
 		if a.conn = c.client.takeIdle(a.endpoint, c); a.conn != nil {
 			a.count()
 			a.sentBefore = a.conn.socket.Sent
-			a.enter(awaiting)
+			a.open()
 			return nil
 		}
 	}
@@ -197,6 +197,11 @@ func (a *attempt) count() {
 	x.Attempts++
 }
 
+func (a *attempt) open() {
+	a.enter(awaiting)
+	a.opened = a.since
+}
+
 func connectFailure(err error) *failure {
 	return &failure{reason: exchange.ConnectFailed, cause: fmt.Errorf("connect: %w", err), unseen: true}
 }
@@ -206,7 +211,7 @@ func (a *attempt) awaitConnection() *failure {
 	case err != nil:
 		return connectFailure(err)
 	case connected:
-		a.enter(awaiting)
+		a.open()
 		return nil
 	}
 	return a.checkConnectTime()

@@ -17,7 +17,12 @@ import (
 const spareCalls = 1024
 
 // Clients is the set of second sub reactors.
-type Clients struct{ clients []*client }
+type Clients struct {
+	clients []*client
+	// optional counts the calls that no client waits for.
+	optional    atomic.Int64
+	maxOptional int64
+}
 
 // client is the part of Clients that lives on one reactor.
 type client struct {
@@ -30,9 +35,10 @@ type client struct {
 	calls   atomic.Int64
 }
 
-// New puts a client on each loop. An exchange's shard picks among them in this order.
-func New(loops []*reactor.Loop) *Clients {
-	cs := new(Clients)
+// New puts a client on each loop. An exchange's shard picks among them in this order. maxOptional
+// bounds the calls to mirrors, so that a slow one cannot take the descriptors of real requests.
+func New(loops []*reactor.Loop, maxOptional int) *Clients {
+	cs := &Clients{maxOptional: int64(maxOptional)}
 	for _, loop := range loops {
 		c := &client{loop: loop, peers: cs, pools: map[*upstream.Endpoint]*pool{}, parser: newHeadParser()}
 		c.release.Bind(loop, reactor.TaskFunc(c.closeIdle))
@@ -41,7 +47,7 @@ func New(loops []*reactor.Loop) *Clients {
 	return cs
 }
 
-// Calls returns how many upstream calls are under way.
+// Calls returns how many upstream calls are under way, those to mirrors apart.
 func (cs *Clients) Calls() (n int) {
 	for _, c := range cs.clients {
 		n += int(c.calls.Load())

@@ -36,6 +36,8 @@ type job struct {
 
 	retries uint8
 	hedged  bool
+	// These are set once the repeats that need no setting are spent.
+	repeatedPooled, repeatedElsewhere bool
 	// answered is set once the exchange's fields have passed to the second half.
 	answered  bool
 	continued bool // the client has been told to send its body
@@ -74,7 +76,9 @@ func (c *call) Run() {
 		c.end(c.aborted())
 		return
 	case loop.Passed(c.deadline()):
-		c.lead.blame()
+		if c.lead.state < receiving && c.lead.since != 0 { // and so it is not the client that is slow
+			c.lead.blame()
+		}
 		c.end(&failure{reason: exchange.RequestTimeout, cause: errRequestTimeout})
 		return
 	}
@@ -150,7 +154,7 @@ func (c *call) Crash(cause error) {
 // reply is whole. The connection and the backend's slot are free before the client can know, so
 // that its next request finds them.
 func (c *call) end(f *failure) {
-	x, reply, answered := c.x, c.reply, c.answered
+	x, reply, answered, count := c.x, c.reply, c.answered, c.proxy.count(c.client)
 	whole := c.lead.state >= replied
 	c.dropRival(nil)
 	c.lead.release(f)
@@ -163,9 +167,11 @@ func (c *call) end(f *failure) {
 	}
 
 	x.RequestBody.Abandon()
+	if f != nil {
+		x.Note(f.reason, f.cause)
+	}
 	switch {
 	case !whole && answered:
-		x.Note(f.reason, f.cause)
 		reply.Break()
 	case !whole:
 		x.Refuse(f.reason, f.cause)
@@ -178,5 +184,5 @@ func (c *call) end(f *failure) {
 		x.Answer()
 	}
 	x.Release()
-	cl.calls.Add(-1)
+	count.Add(-1)
 }

@@ -49,10 +49,11 @@ func (c *call) affordRetry(atLeast time.Duration) (pause time.Duration, ok bool)
 
 // decline returns a failure if the client is better served by another attempt than by this
 // reply. It must decide now: once an attempt has been given up, its reply cannot be relayed.
-func (c *call) decline(response *message.Response) *failure {
+func (c *call) decline(a *attempt, response *message.Response) *failure {
 	retry := c.proxy.Settings.Retry
-	listed := retry != nil && retry.On(response.Status)
-	if c.rival != nil && (listed || response.Status >= http.StatusInternalServerError) {
+	listed := retry != nil && slices.Contains(retry.Statuses, response.Status)
+	// A hedge's error must not beat the reply that the client would have waited for anyway.
+	if c.rival != nil && (listed || a.hedge && response.Status >= http.StatusInternalServerError) {
 		return &failure{status: response.Status}
 	}
 	if listed && c.retryable() {
@@ -100,7 +101,7 @@ func (c *call) retry(f *failure) bool {
 // retryableUnseen is retryable for a request that no upstream has read, so its method is no matter.
 func (c *call) retryableUnseen() bool {
 	retry := c.proxy.Settings.Retry
-	return retry != nil && int(c.retries)+1 < retry.Attempts && c.body.replayable() && !c.lead.resent
+	return retry != nil && int(c.retries)+1 < retry.Attempts && c.body.replayable()
 }
 
 // hedge starts a rival if one is due, or returns when it will be.
@@ -109,7 +110,7 @@ func (c *call) hedge() (due time.Duration) {
 	if c.proxy.hedges == nil || c.reply != nil || c.lead.state < dialling || c.body.state != exchange.Ended || !c.hedgeable() {
 		return 0
 	}
-	delay := c.proxy.Settings.Hedge.After.Fixed
+	delay := c.proxy.Settings.Hedge.After.Delay
 	if latency := c.proxy.latency; latency != nil {
 		var known bool
 		if delay, known = latency.Value(c.now()); !known {

@@ -30,13 +30,10 @@ func (f *failure) upstreamsFault() bool {
 	}
 }
 
-// tryAgain recovers from a failure where that is safe whatever the route says: the upstream has
-// not seen the request, or the request is idempotent and nothing of a reply has come.
+// tryAgain recovers from a failure where that is safe whatever the route says.
 func (a *attempt) tryAgain(f *failure) bool {
 	c := a.call
-	safe := a.state <= awaiting && c.body.replayable() &&
-		(f.unseen || f.reason == exchange.UpstreamClosed && !a.heard && !a.resent && message.Idempotent(c.x.Request.Method))
-	switch {
+	switch safe := a.state <= awaiting && c.body.replayable() && (f.unseen || a.mayRepeat(f)); {
 	case !safe:
 		if f.upstreamsFault() {
 			a.blame()
@@ -50,7 +47,7 @@ func (a *attempt) tryAgain(f *failure) bool {
 		return true
 	}
 	a.hangUp(f)
-	a.mustDial, a.resent = false, a.resent || !f.unseen
+	a.mustDial = false
 	switch a.claim.Failover(c.now()) {
 	case upstream.Granted:
 		a.granted()
@@ -61,6 +58,26 @@ func (a *attempt) tryAgain(f *failure) bool {
 		return false
 	}
 	return true
+}
+
+// mayRepeat decides on an idempotent request whose connection broke before any of a reply. A call
+// gets one repeat for a pooled connection, which may just have been stale, and one on another
+// endpoint, unless the route's retry is there to count that.
+func (a *attempt) mayRepeat(f *failure) bool {
+	c := a.call
+	if f.reason != exchange.UpstreamClosed || a.heard || !message.Idempotent(c.x.Request.Method) {
+		return false
+	}
+	spent := &c.repeatedPooled
+	if !a.conn.reused {
+		if c.proxy.Settings.Retry != nil {
+			return false
+		}
+		spent = &c.repeatedElsewhere
+	}
+	may := !*spent
+	*spent = true
+	return may
 }
 
 // blame counts a failure against the endpoint, if the attempt had got as far as one.
@@ -98,6 +115,9 @@ func (a *attempt) hangUp(f *failure) {
 }
 
 func (a *attempt) release(f *failure) {
+	if a.state >= receiving {
+		a.report(upstream.Success) // if it was not cut by then, the endpoint did its part
+	}
 	a.hangUp(f)
 	if a.state != unclaimed {
 		a.claim.Release(a.call.now())

@@ -13,7 +13,7 @@ import (
 )
 
 // errHead stands in for fasthttp's errors, which quote the head and so could put cookies in a log.
-var errHead = errors.New("the head is malformed, or its Trailer field names a forbidden field")
+var errHead = errors.New("the head is malformed")
 
 // headParser has fasthttp decide status, framing and keep-alive from a head that is already whole,
 // so that it never waits. fasthttp's serialiser would rewrite Date and drop repeated fields; the
@@ -37,12 +37,13 @@ func newHeadParser() *headParser {
 	return p
 }
 
-// parse fills in response, which answers a request with the given method.
+// parse fills in response, which answers a request with the given method. It may change head.
 func (p *headParser) parse(head []byte, method string, response *message.Response) (replyPlan, error) {
 	reuse, refusal := http1.CheckResponse(head, response)
 	if refusal != nil {
 		return replyPlan{}, refusal
 	}
+	simplify(head, response.Header.Get("Trailer") != nil)
 	p.source.Reset(head)
 	p.reader.Reset(&p.source)
 	if p.header.Read(p.reader) != nil {
@@ -71,4 +72,19 @@ func (p *headParser) parse(head []byte, method string, response *message.Respons
 		plan.framing, plan.reusable = http1.UntilClose, false
 	}
 	return plan, nil
+}
+
+// simplify changes, in a head whose fields have been copied, the two things that fasthttp reads
+// differently from RFC 9110. It takes HTTP/1.2 for 1.0, and would miss the chunks; and it refuses
+// a reply that announces a trailer which it would not accept, where that field is merely dropped.
+func simplify(head []byte, announcesTrailer bool) {
+	minor := &head[len("HTTP/1.")]
+	*minor = min(*minor, '1')
+	if announcesTrailer {
+		for line := range bytes.Lines(head) {
+			if name, _, _ := bytes.Cut(line, []byte{':'}); message.EqualFold(name, "Trailer") {
+				name[0] = 'X'
+			}
+		}
+	}
 }

@@ -19,6 +19,8 @@ var replyHeads = map[string]struct {
 	"sized":                 {"GET", "HTTP/1.1 200 OK\r\ncontent-length: 5\r\n", 5, replyPlan{http1.Sized, true, 0}},
 	"chunked":               {"GET", "HTTP/1.1 200\r\nTransfer-Encoding: Chunked\r\n", -1, replyPlan{http1.Chunked, true, 0}},
 	"until close":           {"GET", "HTTP/1.1 200 \r\n", -1, replyPlan{http1.UntilClose, false, 0}},
+	"a later minor version": {"GET", "HTTP/1.2 200 OK\r\nTransfer-Encoding: chunked\r\n", -1, replyPlan{http1.Chunked, true, 0}},
+	"an odd Trailer":        {"GET", "HTTP/1.1 200 OK\r\ntrailer: Set-Cookie,,a\r\nTransfer-Encoding: chunked\r\n", -1, replyPlan{http1.Chunked, true, 0}},
 	"HEAD":                  {"HEAD", "HTTP/1.1 200 OK\r\nContent-Length: 500\r\n", 500, replyPlan{http1.NoBody, true, 0}},
 	"HEAD with no length":   {"HEAD", "HTTP/1.1 200 OK\r\n", -1, replyPlan{http1.NoBody, true, 0}},
 	"304":                   {"GET", "HTTP/1.1 304 Not Modified\r\n", -1, replyPlan{http1.NoBody, true, 0}},

@@ -1,10 +1,15 @@
 package backend
 
 import (
+	"errors"
+	"sync/atomic"
+
 	"tandem/internal/exchange"
 	"tandem/internal/reactor"
 	"tandem/internal/upstream"
 )
+
+var errOptional = errors.New("too many copies are under way: 1,024, or a thirty-second of the descriptor limit")
 
 // proxy is the action that sends one route's requests to one backend.
 type proxy struct {
@@ -46,11 +51,23 @@ func (p *proxy) client(x *exchange.Exchange) *client {
 	return p.clients.clients[x.Shard%len(p.clients.clients)]
 }
 
+// count returns the counter that p's calls on cl are under.
+func (p *proxy) count(cl *client) *atomic.Int64 {
+	if p.Optional {
+		return &p.clients.optional
+	}
+	return &cl.calls
+}
+
 // Start passes the exchange to its second sub reactor.
 func (p *proxy) Start(x *exchange.Exchange) {
 	x.Enter(exchange.Queued)
 	cl := p.client(x)
-	cl.calls.Add(1)
+	if count := p.count(cl); count.Add(1) > p.clients.maxOptional && p.Optional {
+		count.Add(-1)
+		x.Fail(exchange.Overloaded, errOptional)
+		return
+	}
 	cl.loop.Post((*departure)(x))
 }
 

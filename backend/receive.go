@@ -46,8 +46,9 @@ func (a *attempt) receive() (bool, *failure) {
 
 // closed judges the end of the connection.
 func (a *attempt) closed(err error) *failure {
-	// Whichever call meets a reset first takes it; the next one sees a plain end.
-	if errors.Is(a.sendErr, syscall.ECONNRESET) {
+	// Whichever call meets an error first takes it, and the next one sees a plain end. Only EPIPE
+	// says that such an end came first.
+	if a.sendErr != nil && !errors.Is(a.sendErr, syscall.EPIPE) {
 		err = a.sendErr
 	}
 	orderly := errors.Is(err, io.EOF)
@@ -112,13 +113,12 @@ func (a *attempt) takeHead(head []byte) *failure {
 	default:
 		if status >= http.StatusInternalServerError {
 			a.report(upstream.Failure)
-		} else {
-			a.report(upstream.Success)
 		}
-		if f = c.decline(response); f == nil {
+		if f = c.decline(a, response); f == nil {
 			a.accept(plan)
 			return nil
 		}
+		a.report(upstream.Success)
 	}
 	response.Reset()
 	return f
@@ -137,6 +137,7 @@ func (a *attempt) accept(plan replyPlan) {
 	c.observe()
 	c.x.Endpoint = a.endpoint.Name
 	a.enter(receiving)
+	a.opened = a.since
 	a.plan, a.decoder = plan, http1.NewDecoder(plan.framing, response.Length)
 	a.status = uint16(response.Status)
 	c.reply = c.x.ResponseBody

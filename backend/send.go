@@ -13,9 +13,9 @@ import (
 const (
 	// replayBytes is how much of a body is kept, so that it can be sent again on another connection.
 	replayBytes = 64 << 10
-	// replayFor is how long it is kept once it has been sent. A stale connection shows sooner.
+	// replayFor is how long it is kept on a connection that has proved alive.
 	replayFor = time.Second
-	// acknowledgePoll spaces the looks at a pooled connection that has yet to prove alive.
+	// acknowledgePoll is the first gap between the looks at a pooled connection that has yet to prove alive.
 	acknowledgePoll = 2 * time.Millisecond
 	// continueAfter is how long the upstream has to answer "Expect: 100-continue" itself.
 	continueAfter = 200 * time.Millisecond
@@ -130,16 +130,13 @@ func (a *attempt) trimBody() {
 	}
 	full := len(b.window) > replayBytes
 	if a.state == awaiting && (a.conn.reused || message.Idempotent(c.x.Request.Method)) {
-		if full && a.conn.reused && a.unacknowledged() {
-			// The connection may be stale. Until that shows, no more of the body is taken.
-			a.lookAgain(c.now() + acknowledgePoll)
+		if until := a.opened + replayFor; !full && c.now() < until {
+			a.lookAgain(until)
 			return
 		}
-		if a.replayUntil == 0 {
-			a.replayUntil = c.now() + replayFor
-		}
-		if !full && c.now() < a.replayUntil {
-			a.lookAgain(a.replayUntil)
+		if a.mayBeDead() {
+			// Until that shows, the body stays replayable, and so no more of it is taken.
+			a.lookAgain(c.now() + max(acknowledgePoll, (c.now()-a.opened)/2))
 			return
 		}
 	}
@@ -147,6 +144,12 @@ func (a *attempt) trimBody() {
 	if full {
 		c.signal.Wake() // send may have skipped the stream
 	}
+}
+
+// mayBeDead reports whether a pooled connection has yet to show that its peer is still there.
+func (a *attempt) mayBeDead() bool {
+	a.alive = a.alive || a.heard || !a.conn.reused || !a.unacknowledged()
+	return !a.alive
 }
 
 // unacknowledged reports whether the upstream's kernel has confirmed no byte of this request.
@@ -163,11 +166,8 @@ func (a *attempt) promptClient() {
 	if a.state != awaiting || c.continued || c.body.end() > 0 || !c.x.Request.ExpectsContinue {
 		return
 	}
-	if a.continueAt == 0 {
-		a.continueAt = c.now() + continueAfter
-	}
-	if c.now() < a.continueAt {
-		a.lookAgain(a.continueAt)
+	if due := a.opened + continueAfter; c.now() < due {
+		a.lookAgain(due)
 		return
 	}
 	c.inform(&message.Response{Status: http.StatusContinue})

@@ -2,14 +2,20 @@ package backend
 
 import (
 	"errors"
+	"time"
 
 	"tandem/internal/exchange"
 	"tandem/internal/reactor"
+	"tandem/internal/upstream"
 )
 
+// judgeAfter is how long a reply's body has to fail, and be counted as a failure.
+const judgeAfter = time.Second
+
 var (
-	errFirstByte = errors.New("no reply within the route's timeouts.firstByte")
-	errIdle      = errors.New("the upstream was silent, or read nothing, for the route's timeouts.idle")
+	errDeadConnection = errors.New("a pooled connection acknowledged nothing within the route's timeouts.connect")
+	errFirstByte      = errors.New("no reply within the route's timeouts.firstByte")
+	errIdle           = errors.New("the upstream was silent, or read nothing, for the route's timeouts.idle")
 )
 
 // transfer moves both directions along. It makes at most one read and one write.
@@ -23,13 +29,45 @@ func (a *attempt) transfer() *failure {
 	if f != nil {
 		return f
 	}
+	a.judgeReply()
 	if a.state == replied && !a.stillSending() {
 		a.state = over
 		return nil
 	}
+	if f := a.watchPooled(); f != nil {
+		return f
+	}
 	a.trimBody()
 	a.promptClient()
 	return a.watchSilence(received || socket.Sent != sent)
+}
+
+// judgeReply counts a reply for its endpoint once it is whole, so that one which is cut counts
+// against it. A stream cannot be waited for: a breaker's trial would never end.
+func (a *attempt) judgeReply() {
+	if a.reported || a.state < receiving {
+		return
+	}
+	if due := a.opened + judgeAfter; a.state == receiving && a.call.now() < due {
+		a.lookAgain(due)
+	} else {
+		a.report(upstream.Success)
+	}
+}
+
+// watchPooled gives a pooled connection as long to acknowledge a request as a new one would have to
+// connect. A host that has died, or a NAT that has forgotten the connection, says nothing at all.
+func (a *attempt) watchPooled() *failure {
+	if a.alive || a.heard || !a.conn.reused {
+		return nil
+	}
+	c := a.call
+	if deadline := reactor.After(a.opened, c.proxy.Settings.Timeouts.Connect); !c.client.loop.Passed(deadline) {
+		a.lookAgain(deadline)
+	} else if a.mayBeDead() {
+		return &failure{reason: exchange.UpstreamClosed, cause: errDeadConnection}
+	}
+	return nil
 }
 
 // watchSilence applies the timeouts, but only to the time that is the upstream's to answer for.

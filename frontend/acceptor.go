@@ -17,6 +17,8 @@ const (
 	acceptBatch = 64
 	// acceptPause is the wait after a failed accept. Clients stay in the kernel's queue meanwhile.
 	acceptPause = 20 * time.Millisecond
+	// maxShedOpen is how many refused connections may linger.
+	maxShedOpen = 256
 	// warnEvery spaces out the warnings of one listener.
 	warnEvery = 10 * time.Second
 )
@@ -76,11 +78,10 @@ func (a *acceptor) acceptOne() bool {
 		return false
 	default:
 		if why := a.whyShed(); why != "" {
-			a.front.shed.Add(1)
-			reactor.Refuse(fd, refusal)
 			a.warn("refusing connections: " + why)
+			a.shed(fd, peer)
 		} else {
-			a.handOver(fd, peer)
+			a.handOver(fd, &conn{acceptor: a, peer: peer})
 		}
 		return true
 	}
@@ -101,19 +102,24 @@ func (a *acceptor) whyShed() string {
 	return ""
 }
 
-func (a *acceptor) handOver(fd int, peer netip.AddrPort) {
+// shed refuses a connection. While descriptors allow, it lingers, so that a client which is
+// still sending gets to read why.
+func (a *acceptor) shed(fd int, peer netip.AddrPort) {
 	f := a.front
-	a.count(1)
-	shard := f.accepted
-	f.accepted++
-	loop := f.stages.Reactors[shard%len(f.stages.Reactors)]
-	c := &conn{acceptor: a, loop: loop, peer: peer, shard: shard}
-	loop.Post(reactor.TaskFunc(func() { c.open(fd) }))
+	f.shed.Add(1)
+	if n := int(f.shedOpen.Load()); n < maxShedOpen && n+f.Connections() < f.stages.MaxConnections {
+		a.handOver(fd, &conn{acceptor: a, peer: peer, shed: true})
+	} else {
+		reactor.Refuse(fd, refusal)
+	}
 }
 
-func (a *acceptor) count(change int64) {
-	a.open.Add(change)
-	a.front.open.Add(change)
+func (a *acceptor) handOver(fd int, c *conn) {
+	f := a.front
+	c.count(1)
+	c.shard, c.loop = f.accepted, f.stages.Reactors[f.accepted%len(f.stages.Reactors)]
+	f.accepted++
+	c.loop.Post(reactor.TaskFunc(func() { c.open(fd) }))
 }
 
 func (a *acceptor) warn(what string) {

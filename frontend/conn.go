@@ -58,6 +58,7 @@ type conn struct {
 	shard    int
 
 	phase   phase
+	shed    bool          // it is only told that it is refused
 	entered time.Duration // when the phase began
 	heard   time.Duration // when a lingering client last sent
 	scanner http1.HeadScanner
@@ -87,13 +88,26 @@ type transfer struct {
 
 func (c *conn) open(fd int) {
 	if err := c.loop.Attach(&c.socket, fd, c); err != nil {
-		c.acceptor.count(-1)
+		c.count(-1)
 		return
 	}
 	c.signal.Bind(c.loop, c)
 	c.timer.Bind(c)
 	c.enter(fresh)
+	if c.shed {
+		_ = c.socket.Send(c.loop.Scratch(), refusal, nil) // a failure shows in the next read
+		c.beginLinger()
+	}
 	c.Run()
+}
+
+func (c *conn) count(change int64) {
+	if a := c.acceptor; c.shed {
+		a.front.shedOpen.Add(change)
+	} else {
+		a.open.Add(change)
+		a.front.open.Add(change)
+	}
 }
 
 func (c *conn) enter(next phase) {
@@ -163,10 +177,14 @@ func (c *conn) finish() {
 	case clean && (t.tunnel || t.clientCloses && !more):
 		c.close()
 	default:
-		c.socket.CloseWrite()
-		c.enter(lingering)
-		c.heard = c.entered
+		c.beginLinger()
 	}
+}
+
+func (c *conn) beginLinger() {
+	c.socket.CloseWrite()
+	c.enter(lingering)
+	c.heard = c.entered
 }
 
 // linger keeps reading, since closing with bytes unread resets the connection, and a reset can
@@ -208,6 +226,6 @@ func (c *conn) close() {
 		c.enter(closed)
 		c.socket.Close()
 		c.loop.Forget(&c.timer)
-		c.acceptor.count(-1)
+		c.count(-1)
 	}
 }

@@ -31,6 +31,7 @@ type Frontend struct {
 	accepted int // on the main reactor
 	open     atomic.Int64
 	shed     atomic.Uint64
+	shedOpen atomic.Int64 // refused, and lingering
 }
 
 // New returns a Frontend with no listeners.

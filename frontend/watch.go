@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/http1"
 	"tandem/internal/reactor"
@@ -43,35 +44,49 @@ func (c *conn) supervise(progress bool) {
 
 // watchClose tells a client that has left from one that has only finished sending. Both send a
 // FIN, but only the first answers data with a reset. Before a head there is data to spare, since
-// every response begins with the same bytes. In a body there is none, so silence ends it.
+// every response begins with the same bytes, and a chunk's size may begin with a zero. In any
+// other body there is none, so silence ends it.
 func (c *conn) watchClose(progress bool) (due time.Duration) {
 	w, now := &c.watch, c.loop.Now()
 	switch peer := c.socket.Peer(); {
 	case peer == reactor.Gone:
 		c.lose(nil)
 		return 0
-	case peer == reactor.Open, c.tunnel, c.socket.Backlogged():
+	case peer == reactor.Open, c.tunnel, c.socket.Backlogged(), c.upload == flowing && c.mustFinish():
 		w.closeDue = 0
 	case c.download == pending:
 		if int(w.probed) == len(http1.ProtocolPrefix) {
 			return 0
 		}
 		if now >= w.closeDue {
-			probe := append(c.loop.Scratch(), http1.ProtocolPrefix[w.probed])
-			w.closeDue, w.halfClosed = now+firstProbeGap<<w.probed, true
+			w.closeDue = now + firstProbeGap<<w.probed
 			w.probed++
-			if err := c.socket.Send(probe, nil, nil); err != nil {
-				c.lose(err)
-			}
+			c.probe(http1.ProtocolPrefix[w.probed-1])
 		}
 	case w.halfClosed, c.download != flowing:
 		return 0
+	case c.framing == http1.Chunked:
+		c.probe('0')
 	case progress, w.closeDue == 0:
 		w.closeDue = now + closedQuiet
 	case now >= w.closeDue:
 		c.lose(nil)
 	}
 	return w.closeDue
+}
+
+func (c *conn) probe(spare byte) {
+	c.watch.halfClosed = true
+	if err := c.socket.Send(append(c.loop.Scratch(), spare), nil, nil); err != nil {
+		c.lose(err)
+	}
+}
+
+// mustFinish reports whether the request may have to be read to its end although its client has
+// left. A probe's reset would destroy what the kernel still holds of it.
+func (c *conn) mustFinish() bool {
+	route := c.x.Route()
+	return route == nil || route.Settings.OnClientClose == config.CloseFinish
 }
 
 // watchStall applies timeouts.clientIdle while the exchange waits for its client alone.

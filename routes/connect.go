@@ -36,6 +36,12 @@ func newLink(chains []*exchange.Route, scope *placeholder.Scope) link {
 
 func destination(name string, settings *config.Settings, backend *config.Backend, scope *placeholder.Scope) exchange.Destination {
 	d := exchange.Destination{Route: name, Settings: settings, Backend: backend}
+	if key := backend.Balance.Hash; key.Value != "" {
+		d.HashKey = scope.Compile(key, placeholder.Key).Append
+	}
+	if c := backend.Concurrency; c != nil && c.FairBy.Value != "" {
+		d.Tenant = scope.Compile(c.FairBy, placeholder.Key).Append
+	}
 	return d
 }
 

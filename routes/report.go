@@ -76,13 +76,8 @@ func matched(x *exchange.Exchange, r *rule) []string {
 
 func settings(route *config.Route) []string {
 	lines := appendRow(nil, "policies", route.Use)
-	if route.Backend != nil {
-		t := route.Timeouts
-		lines = append(lines,
-			row("backend", route.Backend.Name),
-			row("timeouts", fmt.Sprintf("connect %s, firstByte %s, idle %s, clientIdle %s, request %s",
-				duration(t.Connect), duration(t.FirstByte), duration(t.Idle), duration(t.ClientIdle), duration(t.Request))),
-			row("onClientClose", string(route.OnClientClose)))
+	if route.Proxies() {
+		lines = append(lines, proxySettings(&route.Settings)...)
 	}
 	maxBody := "none"
 	if route.MaxBody > 0 {
@@ -100,6 +95,38 @@ func settings(route *config.Route) []string {
 		lines = appendRow(lines, "rewrite", slices.Concat(steps, removals(rewrite.Query.Remove), pairs("set ", rewrite.Query.Set, "=")))
 	}
 	return slices.Concat(lines, edits("requestHeaders", route.RequestHeaders), edits("responseHeaders", route.ResponseHeaders))
+}
+
+func proxySettings(s *config.Settings) (lines []string) {
+	if s.Backend != nil {
+		lines = append(lines, row("backend", s.Backend.Name))
+	}
+	for _, share := range s.Split {
+		lines = append(lines, row("split", fmt.Sprintf("%s, weight %d", share.Backend.Name, share.Weight)))
+	}
+	t := s.Timeouts
+	lines = append(lines,
+		row("timeouts", fmt.Sprintf("connect %s, firstByte %s, idle %s, clientIdle %s, request %s",
+			duration(t.Connect), duration(t.FirstByte), duration(t.Idle), duration(t.ClientIdle), duration(t.Request))),
+		row("onClientClose", string(s.OnClientClose)))
+	if r := s.Retry; r != nil {
+		methods := strings.Join(append([]string{"idempotent methods"}, r.Methods...), ", ")
+		lines = append(lines, row("retry", fmt.Sprintf("%d attempts, statuses %v, budget %g, for %s", r.Attempts, r.Statuses, r.Budget, methods)))
+	}
+	if h := s.Hedge; h != nil {
+		after := h.After.Delay.String()
+		if h.After.Quantile != 0 {
+			after = fmt.Sprintf("p%.4g", 100*h.After.Quantile)
+		}
+		lines = append(lines, row("hedge", fmt.Sprintf("after %s, budget %g", after, h.Budget)))
+	}
+	if m := s.Mirror; m != nil {
+		lines = append(lines, row("mirror", fmt.Sprintf("%g%% to %s", m.Percent, m.Backend.Name)))
+	}
+	if s.QueuePriority != 0 {
+		lines = append(lines, row("queuePriority", fmt.Sprint(s.QueuePriority)))
+	}
+	return lines
 }
 
 func edits(label string, list []config.HeaderEdit) (lines []string) {

@@ -44,8 +44,7 @@ type sink struct {
 
 func (s *sink) Wake() {
 	if s.x.Answered() && s.left.CompareAndSwap(false, true) {
-		s.x.SentStatus = int32(s.x.Response.Status)
-		s.x.Leave()
+		s.x.leave() // the body is the original's to end
 	}
 }
 

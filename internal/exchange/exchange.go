@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
+	"net/http"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -200,7 +201,7 @@ func (x *Exchange) Route() *Route { return x.route.Load() }
 // Inform passes a 1xx response to the downstream, which then owns it.
 func (x *Exchange) Inform(interim *message.Response) {
 	x.mu.Lock()
-	if len(x.interim) < maxInterim {
+	if len(x.interim) < maxInterim || interim.Status == http.StatusContinue { // the client may be waiting for that one
 		x.interim = append(x.interim, interim)
 	}
 	x.events.Or(informed)
@@ -244,6 +245,10 @@ func (x *Exchange) Answered() bool { return x.happened(answered) }
 // and one that it has not finished reading is dropped.
 func (x *Exchange) Leave() {
 	x.RequestBody.Break()
+	x.leave()
+}
+
+func (x *Exchange) leave() {
 	if x.events.Or(left)&answered != 0 {
 		x.ResponseBody.Abandon()
 	}

@@ -19,6 +19,10 @@ const (
 	ClientTimeout
 	ClientAbort
 	Overloaded
+	QueueFull
+	QueueTimeout
+	BreakerOpen
+	BackendDown
 	DNSError
 	ConnectFailed
 	ConnectTimeout
@@ -56,6 +60,10 @@ var reasons = [Reasons]struct {
 	ClientTimeout:       {"client_timeout", http.StatusRequestTimeout, "http_request_error", "the request did not arrive in time", false},
 	ClientAbort:         {"client_abort", http.StatusBadRequest, "http_request_error", "the client closed the connection", false},
 	Overloaded:          {"overloaded", http.StatusServiceUnavailable, "connection_limit_reached", "the gateway is overloaded", false},
+	QueueFull:           {"queue_full", http.StatusServiceUnavailable, "connection_limit_reached", "the upstream is busy, and its queue is full", false},
+	QueueTimeout:        {"queue_timeout", http.StatusServiceUnavailable, "connection_limit_reached", "the upstream stayed busy for too long", false},
+	BreakerOpen:         {"breaker_open", http.StatusServiceUnavailable, "destination_unavailable", "the upstream is failing, and is being left to recover", false},
+	BackendDown:         {"backend_down", http.StatusServiceUnavailable, "destination_unavailable", "the upstream did not come back in time", false},
 	DNSError:            {"dns_error", http.StatusBadGateway, "dns_error", "the upstream's name did not resolve", false},
 	ConnectFailed:       {"connect_failed", http.StatusBadGateway, "connection_refused", "the upstream could not be reached", false},
 	ConnectTimeout:      {"connect_timeout", http.StatusGatewayTimeout, "connection_timeout", "the upstream did not accept a connection in time", false},

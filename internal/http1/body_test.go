@@ -72,6 +72,15 @@ func TestAHeadIsFoundUnderAnySplit(t *testing.T) {
 	}
 }
 
+func TestALimitMayShrinkInTheMiddleOfAHead(t *testing.T) {
+	var scanner HeadScanner
+	head := []byte(get + "A: a long field")
+	_, _ = scanner.Scan(head, 100)
+	if _, err := scanner.Scan(head, len(get)); err != errHeadTooLarge {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTrailersCannotFrameOrIdentify(t *testing.T) {
 	wire := "0\r\nContent-Length: 1\r\nX-Forwarded-For: a\r\nX-Sum: 1\r\nAuthorization: a\r\nHost: b\r\n\r\n"
 	if got := decodeInPieces([]byte(wire), func() int { return len(wire) }); got.trailer != "X-Sum: 1\r\n" {

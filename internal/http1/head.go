@@ -50,13 +50,14 @@ var (
 type HeadScanner struct{ scanned int }
 
 // Scan returns the length of the head at the start of data, or 0 while it is incomplete. Each
-// call gets the data of the call before, and more, until one returns a length or an error.
+// call gets the data of the call before, and more, until one returns a length or an error. The limit
+// may change between calls.
 func (s *HeadScanner) Scan(data []byte, limit int) (int, *Error) {
 	if len(data) > 0 && message.TokenLen(data[:1]) == 0 {
 		return 0, errNotHTTP
 	}
 	window := data[:min(len(data), limit)]
-	for at := s.scanned; ; at++ {
+	for at := min(s.scanned, len(window)); ; at++ {
 		i := bytes.IndexByte(window[at:], '\n')
 		if i < 0 {
 			break

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tune turns Nagle's delay off, and has the kernel notice a silent, dead peer within two minutes.
+// tune turns Nagle's delay off, and has the kernel notice within two minutes if an idle connection's peer dies.
 func tune(fd int) error {
 	return errors.Join(gnetsocket.SetNoDelay(fd, 1), gnetsocket.SetKeepAlive(fd, true, 60, 15, 4))
 }
@@ -79,7 +79,7 @@ func (s *Socket) Connected() (bool, error) {
 	return false, err
 }
 
-// Exhausted reports whether err means that this machine is out of descriptors, ports or memory.
+// Exhausted reports whether err means that this machine is out of descriptors or memory.
 func Exhausted(err error) bool {
 	for _, code := range [...]error{unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM, unix.ENOSPC} {
 		if errors.Is(err, code) {

@@ -3,19 +3,22 @@
 package mirror
 
 import (
+	"log/slog"
 	"math/rand/v2"
 	"sync/atomic"
+	"time"
 
 	"tandem/internal/exchange"
+	"tandem/internal/reactor"
 )
 
-// maxUnderWay bounds the descriptors and memory that a slow mirror can take from real requests.
-const maxUnderWay = 1024
+// warnEvery spaces out the warnings of one route.
+const warnEvery = time.Minute
 
 type mirror struct {
-	route    *exchange.Route
-	percent  float64
-	underWay atomic.Int32
+	route       *exchange.Route
+	percent     float64
+	nextWarning atomic.Int64
 }
 
 // New returns a filter that copies a share of the requests down route.
@@ -24,17 +27,21 @@ func New(route *exchange.Route, percent float64) exchange.Filter {
 }
 
 func (m *mirror) Request(x *exchange.Exchange) exchange.Verdict {
-	if x.Request.Upgrade || rand.Float64()*100 >= m.percent {
-		return exchange.Continue
-	}
-	if m.underWay.Add(1) > maxUnderWay {
-		m.ended(nil)
-	} else {
+	if !x.Request.Upgrade && rand.Float64()*100 < m.percent {
 		x.Copy(m.route, m.ended)
 	}
 	return exchange.Continue
 }
 
-func (m *mirror) ended(*exchange.Exchange) { m.underWay.Add(-1) }
-
 func (*mirror) Response(*exchange.Exchange) {}
+
+func (m *mirror) ended(copied *exchange.Exchange) {
+	reason, cause := copied.Reason()
+	if reason == exchange.Complete || reason == exchange.Shutdown {
+		return
+	}
+	now, next := reactor.Now(), m.nextWarning.Load()
+	if int64(now) >= next && m.nextWarning.CompareAndSwap(next, int64(now+warnEvery)) {
+		slog.Warn("a mirrored request failed", "route", m.route.Name, "reason", reason, "error", cause)
+	}
+}
