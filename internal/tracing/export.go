@@ -111,7 +111,7 @@ func startExport(file *config.Tracing, s *settings, client otlptrace.Client) (*e
 	if os.Getenv("OTEL_BSP_SCHEDULE_DELAY") == "" {
 		batching = append(batching, sdk.WithBatchTimeout(batchDelay))
 	}
-	maker := &spanMaker{methods: s.methods, redactQuery: file.RedactQuery}
+	maker := &spanMaker{methods: s.methods}
 	e := &export{
 		records: make(chan *record, queuedTraces), stop: make(chan struct{}), done: make(chan struct{}),
 		collector: s.collector(), exporter: exporter,

@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/message"
 	"tandem/internal/reactor"
@@ -46,7 +47,7 @@ type record struct {
 	client                                  netip.Addr
 	peer                                    netip.AddrPort
 	bytesIn, bytesOut                       int64
-	redactQuery                             []string
+	config                                  *config.Config
 }
 
 // mark is the beginning of a stage, which lasts until the next mark.
@@ -87,14 +88,14 @@ func (r *record) Enter(stage exchange.Stage) {
 	}
 }
 
-func (r *record) finish(x *exchange.Exchange, redactQuery []string) {
+func (r *record) finish(x *exchange.Exchange, cfg *config.Config) {
 	request := &x.Request
 	r.began, r.ended, r.status = x.Started, reactor.Now(), int(x.SentStatus)
 	r.reason, r.cause = x.Reason()
 	r.id, r.method, r.host, r.target = keep(x.ID()), request.Method, keep(request.Host), keep(request.Target)
 	r.listener, r.scheme, r.version = x.Listener.Name, x.Listener.Scheme, request.Version
 	r.client, r.peer, r.backend = x.Client, x.Peer, x.Backend
-	r.bytesIn, r.bytesOut, r.redactQuery = x.RequestBody.Total(), x.SentBytes, redactQuery
+	r.bytesIn, r.bytesOut, r.config = x.RequestBody.Total(), x.SentBytes, cfg
 	if route := x.Route(); route != nil {
 		r.route = route.Name
 	}

@@ -18,7 +18,6 @@ import (
 
 	"tandem/internal/exchange"
 	"tandem/internal/reactor"
-	"tandem/internal/telemetry"
 )
 
 // The attributes that the semantic conventions have no name for.
@@ -36,16 +35,11 @@ var stageNames = [exchange.Stages]string{
 	exchange.FirstHalf: "first half", exchange.Queued: "queue wait", exchange.SecondHalf: "second half", exchange.Writing: "write",
 }
 
-// signatures are the query parameters that the conventions redact by default.
-var signatures = []string{
-	"X-Amz-Signature", "X-Amz-Credential", "X-Amz-Security-Token", "AWSAccessKeyId", "Signature", "sig", "X-Goog-Signature",
-}
-
 // spanMaker replays records into the SDK. Only the export's goroutine uses it.
 type spanMaker struct {
-	tracer      trace.Tracer
-	methods     []string
-	redactQuery []string
+	tracer  trace.Tracer
+	methods []string
+	secrets secrets
 	// next has the ids of the span about to start, which may have gone upstream already.
 	next position
 	// zero is the time of day at which the clock of reactor.Now began.
@@ -63,6 +57,7 @@ func (m *spanMaker) NewSpanID(context.Context, trace.TraceID) trace.SpanID { ret
 
 func (m *spanMaker) replay(r *record) {
 	m.zero = time.Now().Add(-reactor.Now()) // taken anew, because the time of day can be set
+	m.secrets.follow(r.config)
 	ctx := context.Background()
 	if r.parent.valid() {
 		state, _ := trace.ParseTraceState(r.state) // the SDK refuses a few keys of Level 2, and the spans then go without
@@ -141,7 +136,7 @@ func (m *spanMaker) describeServer(r *record) (name string) {
 	if name = m.method(r.method); r.route != "" {
 		name += " " + exportable(r.route)
 	}
-	path, query, _ := strings.Cut(m.redact(r, r.target), "?")
+	path, query, _ := strings.Cut(m.secrets.target(r.target), "?")
 	m.text(semconv.HTTPRouteKey, r.route)
 	m.text(semconv.URLSchemeKey, r.scheme)
 	m.text(semconv.URLPathKey, path)
@@ -165,7 +160,7 @@ func (m *spanMaker) describeServer(r *record) (name string) {
 	m.add(semconv.HTTPRequestBodySize(int(r.bytesIn)), semconv.HTTPResponseBodySize(int(r.bytesOut)), reasonKey.String(r.reason.String()))
 	m.text(requestIDKey, r.id)
 	m.text(listenerKey, r.listener)
-	m.text(backendKey, r.backend)
+	m.text(backendKey, m.secrets.backends[r.backend])
 	return name
 }
 
@@ -182,8 +177,8 @@ func (m *spanMaker) describeAttempt(a *attempt) (name string) {
 		peer, _ := netip.ParseAddrPort(a.Address)
 		m.peer(peer)
 	}
-	m.text(semconv.URLFullKey, "http://"+authority+a.BasePath+m.redact(a.record, a.target))
-	m.text(backendKey, a.record.backend)
+	m.text(semconv.URLFullKey, "http://"+authority+m.secrets.basePath(a)+m.secrets.target(a.target))
+	m.text(backendKey, m.secrets.backends[a.record.backend])
 	if a.Earlier > 0 {
 		m.add(semconv.HTTPRequestResendCount(a.Earlier))
 	}
@@ -214,11 +209,4 @@ func (m *spanMaker) peer(address netip.AddrPort) {
 	if address.IsValid() {
 		m.add(semconv.NetworkPeerAddress(address.Addr().String()), semconv.NetworkPeerPort(int(address.Port())))
 	}
-}
-
-func (m *spanMaker) redact(r *record, target string) string {
-	if !strings.Contains(target, "?") {
-		return target
-	}
-	return string(telemetry.Redact([]byte(target), slices.Concat(signatures, m.redactQuery, r.redactQuery)))
 }

@@ -13,6 +13,7 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
+	"tandem/internal/config"
 	"tandem/internal/exchange"
 )
 
@@ -30,7 +31,7 @@ func text(span *tracepb.Span, key string) string {
 	return ""
 }
 
-var hidden = []string{"token"}
+var hidesToken = &config.Config{Tracing: &config.Tracing{RedactQuery: []string{"token"}}}
 
 // proxy makes the calls that the stages make for a request that goes upstream once.
 func proxy(tracer *Tracer, x *exchange.Exchange) {
@@ -44,7 +45,7 @@ func proxy(tracer *Tracer, x *exchange.Exchange) {
 		try.End(200, exchange.Complete, nil)
 	}
 	x.SentStatus = 200
-	tracer.End(x, hidden)
+	tracer.End(x, hidesToken)
 }
 
 func TestTheSamplerAgreesWithTheSDK(t *testing.T) {
@@ -90,7 +91,7 @@ func TestARequestWithNoRouteGetsOneChanceOfBeingSampled(t *testing.T) {
 			if _, ok := x.Trace.(*record); ok {
 				chosen++
 			}
-			tracer.End(x, nil)
+			tracer.End(x, hidesToken)
 		}
 		flush()
 		if got := len(client.ofKind(serverKind)); got != chosen || chosen == 0 || chosen == 200 {
@@ -120,7 +121,7 @@ func TestErrorsFollowTheConventions(t *testing.T) {
 		x.Trace.Attempt(x, endpoint).End(c.status, c.reason, nil)
 		x.Note(c.reason, nil)
 		x.SentStatus = int32(c.status)
-		tracer.End(x, nil)
+		tracer.End(x, hidesToken)
 		flush()
 		for kind, want := range map[tracepb.Span_SpanKind]string{serverKind: c.wantServer, clientKind: c.wantClient} {
 			span := client.ofKind(kind)[0]
@@ -164,7 +165,7 @@ func TestSpansOutliveTheExchangeAndWaitForItsLastAttempt(t *testing.T) {
 	tracer.Begin(x)
 	try := x.Trace.Attempt(x, endpoint)
 	_, sent, _ := outgoing(t, x)
-	tracer.End(x, nil)
+	tracer.End(x, hidesToken)
 	x.Request.Reset()
 	x.Request.SetTarget([]byte(strings.Repeat("!", 200)))
 	try.End(0, exchange.UpstreamTimeout, nil)

@@ -135,13 +135,20 @@ func validValue(value []byte) bool {
 
 // settleState leaves at most one tracestate, which is valid. Without a parent it leaves none.
 func settleState(h *message.Header, hasParent bool) {
-	if h.Get(stateField) == nil {
+	var last, state []byte
+	lines := 0
+	for last = range h.Values(stateField) {
+		lines++
+	}
+	if lines == 0 {
 		return
 	}
-	var state []byte
 	if hasParent {
 		var buffer [maxStateBytes]byte
 		state = appendState(buffer[:0], h)
+	}
+	if lines == 1 && len(state) > 0 && bytes.Equal(state, last) {
+		return
 	}
 	h.Remove(stateField)
 	if len(state) > 0 {
