@@ -19,14 +19,19 @@ type Config struct {
 	Sources *Sources
 	// Routes are in file order: a file's own, then those of the files that it includes.
 	Routes []*Route
+	filled map[filledValue]bool
 
 	Engine Engine `key:"engine" doc:"Threads and queues of the request pipeline."`
 	// Listeners are in file order. There is at least one.
 	Listeners []*Listener `key:"listeners" named:"listener" oneof:"listen" doc:"Named addresses to serve on. Use it instead of listen."`
 	ClientIP  ClientIP    `key:"clientIP" doc:"How the client's address is found."`
 	Shutdown  Shutdown    `key:"shutdown" doc:"What happens after SIGTERM or SIGINT."`
+	// Admin is nil when there is no admin listener.
+	Admin *Admin `key:"admin" default:"{}" none:"ok" doc:"The listener for probes, metrics, the admin API and the dashboard. none turns it off."`
 	// AccessLog is nil when the log is off.
 	AccessLog *AccessLog `key:"accessLog" default:"{}" none:"ok" doc:"One line for each request, on standard output. none turns it off."`
+	// Tracing is nil when the file turns tracing off, whatever the environment says.
+	Tracing *Tracing `key:"tracing" default:"{}" none:"ok" doc:"OpenTelemetry traces. none turns them off, even if OTEL_* variables are set."`
 	// Backends holds the named backends in file order, then those that routes give as a URL.
 	Backends []*Backend `key:"backends" named:"backend" doc:"Named groups of upstream servers."`
 }

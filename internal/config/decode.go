@@ -104,6 +104,7 @@ func (d *decoder) value(f *field, s *shape, n *yaml.Node, v reflect.Value) {
 			b, err := d.backend(t)
 			d.accept(t.Pos, err)
 			v.Set(reflect.ValueOf(b))
+			d.noteFilled(f, t, v)
 		}
 	}
 }
@@ -161,6 +162,7 @@ func (d *decoder) scalar(f *field, s *shape, n *yaml.Node, v reflect.Value) {
 		return
 	}
 	err := s.scalar.parse(t, v)
+	d.noteFilled(f, t, v)
 	switch {
 	case errors.Is(err, errMalformed):
 		d.fail(t.Pos, "%s must be %s, not %s", d.where(), wanted, t.Quote())

@@ -41,6 +41,7 @@ type decoder struct {
 	sections map[string]section
 	// inserted caches the files of ${file:PATH}.
 	inserted map[string]string
+	filled   map[filledValue]bool
 
 	bytesRead, expansion, comparisons int
 }

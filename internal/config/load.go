@@ -20,7 +20,6 @@ type document struct {
 	Include []Text `key:"include" check:"filled" doc:"Further files to read: paths or glob patterns, relative to this file."`
 	Listen  string `key:"listen" oneof:"listen" check:"address" doc:"host:port of the one listener, which is named default. It is :8080 if neither this nor listeners is given."`
 	Config
-	Admin     string               `key:"admin" enum:"none" doc:"none: there is no admin listener."`
 	Defaults  deferred[Settings]   `key:"defaults" doc:"Route settings that every route inherits."`
 	Policies  []deferred[Settings] `key:"policies" named:"policy" doc:"Named bundles of route settings, which routes apply with use."`
 	RouteList []deferred[Route]    `key:"routes" adds:"yes" doc:"What the gateway serves: each route has conditions and one action."`
@@ -138,5 +137,6 @@ func (d *decoder) addDefaultListener(pos Pos) {
 // result copies the Config out of the document, so that the parsed files can be collected.
 func (d *decoder) result() (*Config, Problems) {
 	c := d.doc.Config
+	c.filled = d.filled
 	return &c, d.problems.Sorted()
 }

@@ -72,7 +72,7 @@ func TestSchemaAndLoaderRefuseTheSameFaults(t *testing.T) {
 	for _, text := range []string{
 		`lisen: ":1"`,
 		`version: 2`,
-		`admin: {}`,
+		`admin: off`,
 		`{listen: ":1", listeners: {a: {address: ":2"}}}`,
 		`engine: {model: other}`,
 		`engine: {reactors: -1}`,
