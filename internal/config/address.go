@@ -46,8 +46,11 @@ func parseURL(t Text) (URL, error) {
 	case !found:
 		return URL{}, fmt.Errorf("%s has no scheme; write a URL such as http://app:8000", t.Quote())
 	}
+	if scheme == string(SchemeSRV) {
+		return parseSRVURL(t)
+	}
 	if scheme != string(SchemeHTTP) {
-		return URL{}, fmt.Errorf("the scheme of %s is not supported; use http://host:port or unix:///path/to.sock", t.Quote())
+		return URL{}, fmt.Errorf("the scheme of %s is not supported; use http://host:port, unix:///path/to.sock or dns+srv://name", t.Quote())
 	}
 	return parseHTTPURL(t)
 }
@@ -60,6 +63,19 @@ func parseSocketURL(t Text, path string) (URL, error) {
 		return URL{}, fmt.Errorf("the socket's path is longer than the system's limit of %d bytes; move the socket", maxSocketPath)
 	}
 	return URL{Scheme: SchemeUnix, Address: path, Authority: "localhost"}, nil
+}
+
+func parseSRVURL(t Text) (URL, error) {
+	u, err := parseHTTPURL(t)
+	if err != nil {
+		return URL{}, err
+	}
+	_, rest, _ := strings.Cut(t.Value, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	if _, err := netip.ParseAddr(u.Host); err == nil || strings.Contains(authority, ":") {
+		return URL{}, fmt.Errorf("%s has an address or a port, which the SRV records give; write dns+srv://_service._tcp.name", t.Quote())
+	}
+	return URL{Scheme: SchemeSRV, Host: u.Host, Address: u.Host, Authority: u.Host, BasePath: u.BasePath}, nil
 }
 
 func parseHTTPURL(t Text) (URL, error) {

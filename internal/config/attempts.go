@@ -15,21 +15,12 @@ import (
 type Retry struct {
 	Pos Pos
 
-	Attempts int `key:"attempts" default:"2" range:"1..10" doc:"Attempts in all, the first included."`
-	// Statuses is nil if the key was not given; see On.
-	Statuses   []int    `key:"statuses" range:"400..599" doc:"Reply statuses that are retried, beside timeouts and broken connections. 502, 503 and 504 unless given."`
+	Attempts   int      `key:"attempts" default:"2" range:"1..10" doc:"Attempts in all, the first included."`
+	Statuses   []int    `key:"statuses" default:"[502, 503, 504]" none:"ok" range:"400..599" doc:"Reply statuses that are retried, beside timeouts and broken connections."`
 	Methods    []string `key:"methods" none:"ok" check:"method" doc:"Methods that may be sent again beside the idempotent ones."`
 	Budget     float64  `key:"budget" default:"0.2" range:"0.001..10" doc:"Retries as a share of the route's recent requests."`
 	BufferBody Size     `key:"bufferBody" default:"64KiB" range:"0B..64MiB" doc:"A request with a larger body is not retried."`
 	Backoff    Backoff  `key:"backoff" doc:"The pause before a retry."`
-}
-
-// On reports whether a reply with this status is retried.
-func (r *Retry) On(status int) bool {
-	if r.Statuses == nil {
-		return status >= 502 && status <= 504
-	}
-	return slices.Contains(r.Statuses, status)
 }
 
 // Backoff bounds the pause before a retry.
@@ -48,20 +39,20 @@ func (r *Retry) validate(d *decoder) {
 type Hedge struct {
 	Pos Pos
 
-	After  HedgeDelay `key:"after" default:"p95" doc:"How long the first attempt has alone: a duration, or a percentile of the route's live latency such as p95."`
+	After  HedgeAfter `key:"after" default:"p95" doc:"How long the first attempt has alone: a duration, or a percentile of the route's live latency such as p95."`
 	Budget float64    `key:"budget" default:"0.1" range:"0.001..1" doc:"Second attempts as a share of the route's recent requests."`
 }
 
-// HedgeDelay is a fixed delay, unless Quantile is set.
-type HedgeDelay struct {
-	Fixed time.Duration
+// HedgeAfter is a fixed delay, unless Quantile is set.
+type HedgeAfter struct {
+	Delay time.Duration
 	// Quantile is 0.95 for p95.
 	Quantile float64
 }
 
-func (h HedgeDelay) String() string {
+func (h HedgeAfter) String() string {
 	if h.Quantile == 0 {
-		return h.Fixed.String()
+		return h.Delay.String()
 	}
 	return fmt.Sprint("p", math.Round(h.Quantile*1e4)/100)
 }
@@ -70,13 +61,13 @@ const percentilePattern = `^p[1-9][0-9](\.[0-9]{1,2})?$`
 
 var percentileSyntax = regexp.MustCompile(percentilePattern)
 
-func parseHedgeDelay(t Text) (HedgeDelay, error) {
+func parseHedgeAfter(t Text) (HedgeAfter, error) {
 	if percentileSyntax.MatchString(t.Value) {
 		percent, err := strconv.ParseFloat(t.Value[1:], 64)
-		return HedgeDelay{Quantile: percent / 100}, err
+		return HedgeAfter{Quantile: percent / 100}, err
 	}
 	fixed, err := parseDuration(t)
-	return HedgeDelay{Fixed: fixed}, err
+	return HedgeAfter{Delay: fixed}, err
 }
 
 // Share is one backend's part of a split.
@@ -133,7 +124,7 @@ func (d *decoder) checkAttempts(r *Route, inherited *Settings) {
 		d.fail(r.Hedge.Pos, "only idempotent requests are hedged, and the route matches none; remove hedge")
 	}
 	for _, limit := range []time.Duration{r.Timeouts.FirstByte, r.Timeouts.Request} {
-		if limit != 0 && r.Hedge.After.Fixed >= limit {
+		if limit != 0 && r.Hedge.After.Delay >= limit {
 			d.fail(r.Hedge.Pos, "hedge.after is not shorter than timeouts.firstByte and timeouts.request, so no second attempt would start; shorten it")
 		}
 	}

@@ -20,13 +20,24 @@ type Backend struct {
 	// Host is HostPreserve, HostUpstream or the value to send.
 	Host string `key:"host" default:"preserve" check:"backendHost" doc:"The Host that the upstream gets: preserve keeps the client's, upstream sends the endpoint's own, anything else is sent as written."`
 	Pool Pool   `key:"pool" doc:"Keep-alive connections to the endpoints."`
+
+	Balance Balance `key:"balance" doc:"Which endpoint gets a request: roundRobin, leastRequests, leastLatency, or a map with hash."`
+	// SlowStart is 0 when it is off.
+	SlowStart time.Duration `key:"slowStart" none:"ok" doc:"The time over which a new or returning endpoint's share rises to its weight."`
+	DNS       DNS           `key:"dns" doc:"How the endpoints' names are followed."`
+
+	// Each of these is nil when it is off.
+	Health         *Health         `key:"health" none:"ok" doc:"Probes each endpoint, and keeps requests from those that fail."`
+	Eject          *Eject          `key:"eject" none:"ok" doc:"Takes an endpoint out of service when its requests keep failing."`
+	CircuitBreaker *CircuitBreaker `key:"circuitBreaker" none:"ok" doc:"Answers 503 at once while the whole backend is failing."`
+	Concurrency    *Concurrency    `key:"concurrency" none:"ok" doc:"Limits the requests at the backend, and queues the rest."`
 }
 
 // Endpoint is one upstream server.
 type Endpoint struct {
 	Pos Pos
 
-	URL    URL `key:"url" required:"yes" short:"yes" doc:"http://host[:port][/base-path] or unix:///path/to.sock."`
+	URL    URL `key:"url" required:"yes" short:"yes" doc:"http://host[:port][/base-path], unix:///path/to.sock or dns+srv://_service._tcp.name."`
 	Weight int `key:"weight" default:"1" range:"1..1000000" doc:"This endpoint's share of the requests, relative to the others."`
 }
 
@@ -43,6 +54,8 @@ type Scheme string
 const (
 	SchemeHTTP Scheme = "http"
 	SchemeUnix Scheme = "unix"
+	// SchemeSRV names SRV records, whose targets are reached by SchemeHTTP. Its URL has no Port.
+	SchemeSRV Scheme = "dns+srv"
 )
 
 // URL is the checked location of an endpoint.

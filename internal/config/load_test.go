@@ -75,6 +75,8 @@ func TestDefaultsAreFilledIn(t *testing.T) {
 		Backend: &Backend{
 			Name: "http://app", Pos: at, Implicit: true, Host: HostPreserve,
 			Pool:      Pool{MaxIdle: 10000, IdleTimeout: 90 * time.Second},
+			Balance:   Balance{Method: RoundRobin},
+			DNS:       DNS{Refresh: 10 * time.Second},
 			Endpoints: []Endpoint{{Pos: at, Weight: 1, URL: URL{SchemeHTTP, "app", 80, "app:80", "app", ""}}},
 		},
 	})
