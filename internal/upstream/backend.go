@@ -1,12 +1,15 @@
 // Package upstream decides whether, when and where an attempt goes to a backend. It opens no socket
 // for a request. Every event loop may call it at once, and nothing in it blocks. Each `now` is on
 // the clock of reactor.Now.
+//
+// Endpoints are chosen from an immutable view. A backend's lock is taken only to make a new view,
+// when an endpoint's standing changes, and for the places and the queue of a concurrency limit.
 package upstream
 
 import (
+	"cmp"
 	"context"
-	"net/netip"
-	"slices"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,104 +17,141 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/reactor"
+	"tandem/internal/upstream/adaptive"
+	"tandem/internal/upstream/breaker"
 	"tandem/internal/upstream/discovery"
+	"tandem/internal/upstream/fairqueue"
 )
-
-// Endpoint is one address of a backend.
-type Endpoint struct {
-	Address reactor.Address
-	URL     config.URL
-	// Name stands for the endpoint in logs.
-	Name string
-
-	retired atomic.Bool
-}
-
-// Retired reports whether DNS has stopped listing the endpoint.
-func (e *Endpoint) Retired() bool { return e.retired.Load() }
 
 // Backend is the live state of a configured backend.
 type Backend struct {
-	cfg  *config.Backend
-	stop context.CancelFunc
+	cfg     *config.Backend
+	holds   bool
+	breaker *breaker.Breaker // nil if there is none
+	clock   clock
+	follow  followFunc
+	life    context.Context
+	stop    context.CancelFunc
+
 	view atomic.Pointer[view]
 	turn atomic.Uint64
+	// streams counts the places whose replies have begun.
+	streams atomic.Int64
 
-	mu      sync.Mutex
-	sources [][]*Endpoint
-	told    []bool
-	waiters map[*Claim]exchange.Waker
+	// mu is released with unlock, which lets the queue act on whatever has changed.
+	mu       sync.Mutex
+	sources  []*source
+	queue    *fairqueue.Queue[*place]
+	adaptive *adaptive.Limit // nil unless the limit is adaptive
+	// rampSince is when a backend that held requests came back, or 0 once it is at full pace.
+	rampSince time.Duration
+	alarmAt   time.Duration
+	closed    bool
+	// woken are to be woken once mu is free.
+	woken []exchange.Waker
 }
 
-type view struct {
-	endpoints []*Endpoint
-	wheel     wheel
-	pending   bool
-	err       error
+// clock is the time for work that no caller brings a `now` to.
+type clock interface {
+	now() time.Duration
+	// ring calls f at a time, on another goroutine, in place of the call that was set before.
+	ring(at time.Duration, f func())
 }
 
-// New starts a backend's background work.
-func New(cfg *config.Backend) *Backend {
-	ctx, stop := context.WithCancel(context.Background())
-	b := &Backend{cfg: cfg, stop: stop, sources: make([][]*Endpoint, len(cfg.Endpoints)), told: make([]bool, len(cfg.Endpoints))}
+type systemClock struct{ timer *time.Timer }
+
+func (*systemClock) now() time.Duration { return reactor.Now() }
+
+func (c *systemClock) ring(at time.Duration, f func()) {
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+	c.timer = time.AfterFunc(at-reactor.Now(), f)
+}
+
+type followFunc func(context.Context, discovery.Query, func([]discovery.Target, error))
+
+// New starts a backend's background work: lookups if it has names, and probes if it has health.
+func New(cfg *config.Backend) *Backend { return start(cfg, new(systemClock), discovery.Follow) }
+
+func start(cfg *config.Backend, clock clock, follow followFunc) *Backend {
+	b := &Backend{cfg: cfg, clock: clock, follow: follow, queue: fairqueue.New[*place]()}
+	b.life, b.stop = context.WithCancel(context.Background())
+	if cfg.CircuitBreaker != nil {
+		b.breaker = breaker.New(cfg.Name, cfg.CircuitBreaker)
+	}
+	if c := cfg.Concurrency; c != nil {
+		if b.holds = c.HoldWhileDown; c.Adaptive {
+			b.adaptive = adaptive.New(max(c.Min, 1), cmp.Or(c.Max, math.MaxInt32))
+		}
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for i, e := range cfg.Endpoints {
-		if ip, err := netip.ParseAddr(e.URL.Host); err == nil {
-			b.sources[i] = []*Endpoint{{Address: reactor.Address{TCP: netip.AddrPortFrom(ip.Unmap(), e.URL.Port)}, URL: e.URL, Name: e.URL.Address}}
-		} else if e.URL.Scheme == config.SchemeUnix {
-			b.sources[i] = []*Endpoint{{Address: reactor.Address{Path: e.URL.Address}, URL: e.URL, Name: e.URL.String()}}
-		} else {
-			query := discovery.Query{Name: e.URL.Host, Port: e.URL.Port, Refresh: 10 * time.Second}
-			discovery.Follow(ctx, query, func(targets []discovery.Target, err error) { b.learn(i, targets, err) })
-		}
-		b.told[i] = b.sources[i] != nil
+	for i := range cfg.Endpoints {
+		b.sources = append(b.sources, b.newSource(&cfg.Endpoints[i]))
 	}
-	b.publish(nil)
+	b.publish(clock.now())
 	return b
 }
 
-// Close stops the background work. Claims under way may still finish.
-func (b *Backend) Close() { b.stop() }
+// Close stops the lookups and the probes, once no claim is waiting on what they may find. Claims under
+// way go on to their ends.
+func (b *Backend) Close() {
+	b.mu.Lock()
+	b.closed = true
+	b.unlock(b.clock.now())
+}
 
 // Config returns what New was given.
 func (b *Backend) Config() *config.Backend { return b.cfg }
 
-func (b *Backend) learn(source int, targets []discovery.Target, err error) {
-	b.mu.Lock()
-	old := b.sources[source]
-	b.sources[source], b.told[source] = nil, true
-	for _, t := range targets {
-		for _, ip := range t.Addresses {
-			address := reactor.Address{TCP: netip.AddrPortFrom(ip, t.Port)}
-			e := &Endpoint{Address: address, URL: b.cfg.Endpoints[source].URL, Name: address.String()}
-			if i := slices.IndexFunc(old, func(e *Endpoint) bool { return e.Address == address }); i >= 0 {
-				e, old = old[i], slices.Delete(old, i, i+1)
-			}
-			b.sources[source] = append(b.sources[source], e)
-		}
+// current returns a view that is good at now.
+func (b *Backend) current(now time.Duration) *view {
+	// If the lock is busy the old view will do: it errs only by a moment.
+	if b.view.Load().stale(now) && b.mu.TryLock() {
+		b.unlock(now)
 	}
-	for _, e := range old {
-		e.retired.Store(true)
-	}
-	b.publish(err)
-	waiters := b.waiters
-	b.waiters = nil
-	b.mu.Unlock()
-	for _, w := range waiters {
-		w.Wake()
-	}
+	return b.view.Load()
 }
 
-func (b *Backend) publish(err error) {
-	v := &view{pending: slices.Contains(b.told, false), err: err}
-	var weights []float64
-	for i, endpoints := range b.sources {
-		for _, e := range endpoints {
-			v.endpoints = append(v.endpoints, e)
-			weights = append(weights, float64(b.cfg.Endpoints[i].Weight)/float64(len(endpoints)))
+// Snapshot is a backend's state at one moment.
+type Snapshot struct {
+	Endpoints []EndpointSnapshot
+	// Breaker is "closed", "open" or "half-open", or empty if there is no breaker.
+	Breaker string
+	// Limit is the concurrency limit, or 0 if there is none.
+	Limit  int
+	Queued int
+}
+
+// EndpointSnapshot is an endpoint's state at one moment.
+type EndpointSnapshot struct {
+	Endpoint *Endpoint
+	// Health is "up", "ejected", "unreachable" or "unhealthy".
+	Health   string
+	InFlight int
+}
+
+// Snapshot returns the backend's state, with the endpoints in the order of the configuration.
+func (b *Backend) Snapshot(now time.Duration) Snapshot {
+	var s Snapshot
+	if b.breaker != nil {
+		s.Breaker = b.breaker.State()
+	}
+	b.mu.Lock()
+	defer b.unlock(now)
+	b.refresh(now)
+	s.Limit, s.Queued = b.limit(), b.queue.Waiting()
+	for _, source := range b.sources {
+		for _, h := range source.hosts {
+			for _, e := range h.endpoints {
+				health := e.rank()
+				if e.reach == due {
+					health = max(health, unreachable)
+				}
+				s.Endpoints = append(s.Endpoints, EndpointSnapshot{e, health.String(), int(e.inFlight.Load())})
+			}
 		}
 	}
-	v.wheel = newWheel(weights)
-	b.view.Store(v)
+	return s
 }

@@ -1,10 +1,31 @@
 package upstream
 
 import (
-	"slices"
+	"cmp"
+	"errors"
+	"hash/maphash"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
+	"tandem/internal/config"
 	"tandem/internal/exchange"
+	"tandem/internal/upstream/adaptive"
+	"tandem/internal/upstream/breaker"
+	"tandem/internal/upstream/fairqueue"
+)
+
+// MaxFailovers bounds the endpoints that one claim moves on to.
+const MaxFailovers = 64
+
+// tenantSeed is secret, so that no client can choose a key that shares another tenant's flow.
+var tenantSeed = maphash.MakeSeed()
+
+var (
+	errQueueFull    = errors.New("the backend is at its limit with no room to wait; see concurrency.queue")
+	errQueueTimeout = errors.New("no place came free in time; see concurrency.queueTimeout")
+	errBackendDown  = errors.New("no endpoint is up; see concurrency.queueTimeout")
+	errUnresolved   = errors.New("DNS has not answered yet")
 )
 
 // Demand is what an attempt asks of a backend.
@@ -44,87 +65,270 @@ const (
 // Claim is one attempt's place at a backend. The zero value is ready, and so is one that has been
 // released. One goroutine uses it at a time.
 type Claim struct {
-	backend  *Backend
-	endpoint *Endpoint
-	demand   Demand
-	tried    []*Endpoint
-	state    State
-	reason   exchange.Reason
+	backend *Backend
+	wish    wish
+	grant
+	tried []*Endpoint
+	pass  breaker.Pass
+	// place is nil unless the backend limits concurrency or the claim has had to wait.
+	place *place
+	key   fairqueue.Key
+	// deadline ends the wait of a Waiting claim, and is the Retry-After of a Refused one.
+	deadline time.Duration
+
+	state   State
+	reason  exchange.Reason
+	result  adaptive.Result
+	mayWait bool
 }
 
 // Acquire asks for a place and an endpoint. Release must follow, whatever the result.
 func (c *Claim) Acquire(b *Backend, d Demand, now time.Duration) State {
-	d.HashKey, d.Tenant = nil, nil
-	*c = Claim{backend: b, demand: d, state: Waiting}
-	return c.Poll(now)
-}
-
-// Poll returns how the claim stands. A Waiting claim needs it after each wake, and at its Deadline.
-func (c *Claim) Poll(time.Duration) State {
-	if c.state != Waiting {
-		return c.state
+	*c = Claim{backend: b, wish: wish{avoid: d.Avoid}, mayWait: !d.NoWait}
+	if len(d.HashKey) > 0 {
+		c.wish.hash = xxhash.Sum64(d.HashKey) | 1
 	}
-	b := c.backend
-	if len(b.view.Load().endpoints) == 0 && !c.demand.NoWait {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if v := b.view.Load(); len(v.endpoints) == 0 && v.pending {
-			if b.waiters == nil {
-				b.waiters = map[*Claim]exchange.Waker{}
-			}
-			b.waiters[c] = c.demand.Waker
-			return Waiting
-		}
-	}
-	return c.pick(exchange.DNSError)
-}
-
-func (c *Claim) pick(otherwise exchange.Reason) State {
-	v := c.backend.view.Load()
-	c.state, c.reason = Refused, otherwise
-	if len(v.endpoints) == 0 {
+	if !c.allowed() {
 		return Refused
 	}
-	first := v.wheel.at(c.backend.turn.Add(1) - 1)
-	for i := range v.endpoints {
-		if e := v.endpoints[(first+i)%len(v.endpoints)]; !slices.Contains(c.tried, e) {
-			if c.endpoint, c.state = e, Granted; e != c.demand.Avoid {
-				break
-			}
+	if b.cfg.Concurrency == nil && c.take(b.choose(b.current(now), c.wish, nil, now), now) {
+		return Granted
+	}
+	c.key = fairqueue.Key{Tenant: maphash.Bytes(tenantSeed, d.Tenant), Priority: d.Priority}
+	c.place = &place{waker: d.Waker, wish: c.wish}
+	c.place.ticket.Value = c.place
+	b.mu.Lock()
+	defer b.unlock(now)
+	return c.enter(now)
+}
+
+// allowed asks the breaker, and refuses the claim if that is open.
+func (c *Claim) allowed() bool {
+	if c.backend.breaker == nil {
+		return true
+	}
+	retryAfter, ok := c.backend.breaker.Allow(&c.pass)
+	if !ok {
+		c.state, c.reason, c.deadline = Refused, exchange.BreakerOpen, retryAfter
+	}
+	return ok
+}
+
+// take makes e, unless that is nil, the claim's endpoint.
+func (c *Claim) take(e *Endpoint, now time.Duration) bool {
+	if e == nil {
+		return false
+	}
+	e.inFlight.Add(1)
+	c.state, c.grant = Granted, grant{endpoint: e, started: now}
+	if b := c.backend; e.suspect.Load() {
+		b.mu.Lock()
+		c.trial = b.beginTrial(e, now)
+		b.unlock(now)
+	}
+	return true
+}
+
+// enter needs the backend's lock.
+func (c *Claim) enter(now time.Duration) State {
+	c.backend.enter(c.place, c.key, c.mayWait, now)
+	if c.collect() == Waiting && c.deadline == 0 {
+		_, timeout := c.backend.queueBounds()
+		c.deadline = now + timeout
+	}
+	return c.state
+}
+
+// collect reads what has become of the claim's place. It needs the backend's lock.
+func (c *Claim) collect() State {
+	switch p := c.place; {
+	case p.ticket.Waiting():
+		c.state = Waiting
+	case p.endpoint == nil:
+		c.state, c.reason = Refused, p.refusal
+	default:
+		// The wait is not over while the endpoint may yet send the claim back to the queue.
+		if c.state, c.grant = Granted, p.grant; !p.endpoint.suspect.Load() {
+			c.deadline = 0
 		}
 	}
 	return c.state
 }
 
-// Deadline returns when a Waiting claim must be polled even if nothing wakes it, or 0 for never.
-func (c *Claim) Deadline() time.Duration { return 0 }
-
-// Refusal says why the claim was Refused. retryAfter is 0 unless the reason's status is 503, and
-// cause may be nil. After a Failover that found no other endpoint, the reason is ConnectFailed.
-func (c *Claim) Refusal() (reason exchange.Reason, retryAfter time.Duration, cause error) {
-	return c.reason, 0, c.backend.view.Load().err
+// Poll returns how the claim stands. A Waiting claim needs it after each wake, and at its Deadline.
+func (c *Claim) Poll(now time.Duration) State {
+	if c.state != Waiting {
+		return c.state
+	}
+	b, p := c.backend, c.place
+	b.mu.Lock()
+	if p.ticket.Waiting() && now >= c.deadline {
+		o, _ := b.obstacle(now)
+		p.refusal = o.reason(exchange.QueueTimeout)
+		b.queue.Remove(&p.ticket, false)
+	}
+	c.collect()
+	b.unlock(now)
+	// The breaker may have opened during the wait.
+	if c.state == Granted && !c.allowed() {
+		c.leave(false, now)
+	}
+	return c.state
 }
 
-// Endpoint returns where a Granted claim goes.
+// Deadline returns when a Waiting claim must be polled even if nothing wakes it, or 0 for never.
+func (c *Claim) Deadline() time.Duration {
+	if c.state != Waiting {
+		return 0
+	}
+	return c.deadline
+}
+
+// Refusal says why the claim was Refused. retryAfter is whole seconds if the reason's status is 503,
+// and otherwise 0. cause may be nil. After a Failover that found no other endpoint, the reason is
+// ConnectFailed.
+func (c *Claim) Refusal() (reason exchange.Reason, retryAfter time.Duration, cause error) {
+	switch c.reason {
+	case exchange.BreakerOpen:
+		return c.reason, max(c.deadline+time.Second-1, time.Second).Truncate(time.Second), nil
+	case exchange.QueueFull:
+		return c.reason, time.Second, errQueueFull
+	case exchange.QueueTimeout:
+		return c.reason, time.Second, errQueueTimeout
+	case exchange.BackendDown:
+		return c.reason, time.Second, errBackendDown
+	case exchange.DNSError:
+		return c.reason, 0, cmp.Or(c.backend.view.Load().err, errUnresolved)
+	default:
+		return c.reason, 0, nil
+	}
+}
+
+// Endpoint returns where a Granted claim goes, or where it last went if a Failover was Refused.
 func (c *Claim) Endpoint() *Endpoint { return c.endpoint }
 
 // Failover blames the endpoint of a Granted claim, which could not be reached or broke before it
 // replied, and moves to one that the claim has not tried. A pooled connection that turned out to be
-// closed is not the endpoint's fault, and no reason to call it.
-func (c *Claim) Failover(time.Duration) State {
-	c.tried = append(c.tried, c.endpoint)
-	return c.pick(exchange.ConnectFailed)
+// closed is not the endpoint's fault, and no reason to call it. Refused counts as a Failure reported.
+func (c *Claim) Failover(now time.Duration) State {
+	if c.state != Granted {
+		return c.state
+	}
+	b, e := c.backend, c.endpoint
+	b.mu.Lock()
+	b.missed(e, c.started, now)
+	b.unlock(now)
+	c.trial, c.tried = false, append(c.tried, e)
+	b.blame(e, now)
+	if len(c.tried) <= MaxFailovers && c.take(b.choose(b.current(now), c.wish, c.tried, now), now) {
+		e.inFlight.Add(-1)
+		return Granted
+	}
+	if !b.holds || !c.mayWait || c.deadline != 0 && now >= c.deadline {
+		c.state, c.reason = Refused, exchange.ConnectFailed
+		c.settle(Failure, now)
+		return Refused
+	}
+	c.leave(false, now)
+	c.tried = nil
+	b.mu.Lock()
+	defer b.unlock(now)
+	return c.enter(now)
 }
 
-// Report gives the outcome, when the reply's head has come or the attempt has failed.
-func (c *Claim) Report(Outcome, time.Duration) {}
+// Report gives the outcome, when the reply's head has come or the attempt has failed. Only the first
+// one counts, and only for a Granted claim.
+func (c *Claim) Report(outcome Outcome, now time.Duration) {
+	if c.state != Granted || c.result != adaptive.Abandoned {
+		return
+	}
+	b, e := c.backend, c.endpoint
+	if b.cfg.Balance.Method == config.LeastLatency {
+		e.measure(now-c.started, outcome, now)
+	}
+	if outcome == Failure {
+		b.blame(e, now)
+	} else if e.failures.Load() != 0 {
+		e.failures.Store(0)
+	}
+	if e.suspect.Load() && (outcome == Success || c.trial) {
+		b.mu.Lock()
+		if outcome == Success {
+			b.answered(e, c.started, now)
+		} else if e.reach == onTrial {
+			b.missed(e, c.started, now)
+		}
+		b.unlock(now)
+	}
+	c.trial = false
+	c.settle(outcome, now)
+}
+
+func (b *Backend) blame(e *Endpoint, now time.Duration) {
+	e.failedAt.Store(int64(now))
+	if failures := e.failures.Add(1); b.cfg.Eject != nil && int(failures) >= b.cfg.Eject.Failures {
+		b.mu.Lock()
+		b.refresh(now)
+		b.eject(e, now)
+		b.unlock(now)
+	}
+}
+
+func (c *Claim) settle(outcome Outcome, now time.Duration) {
+	b, verdict := c.backend, breaker.Bad
+	if c.result = adaptive.Failed; outcome == Success {
+		c.result, verdict = adaptive.Served, breaker.Good
+		if b.adaptive != nil {
+			b.streams.Add(1)
+		}
+	}
+	if b.breaker != nil {
+		b.breaker.Settle(&c.pass, verdict, now-c.started, now)
+	}
+}
 
 // Release ends the claim, in any state. Without a Report, the attempt was nobody's fault.
-func (c *Claim) Release(time.Duration) {
-	if c.state == Waiting {
-		c.backend.mu.Lock()
-		delete(c.backend.waiters, c)
-		c.backend.mu.Unlock()
+func (c *Claim) Release(now time.Duration) {
+	b := c.backend
+	if b == nil {
+		return
 	}
+	if b.breaker != nil {
+		b.breaker.Settle(&c.pass, breaker.Void, 0, now)
+	}
+	if e := c.endpoint; e != nil && c.result == adaptive.Abandoned && b.cfg.Balance.Method == config.LeastLatency {
+		// The reply would have taken at least this long, which is all that a hung endpoint ever shows.
+		e.measure(now-c.started, Failure, now)
+	}
+	c.leave(c.endpoint != nil, now)
 	*c = Claim{}
+}
+
+// leave gives up the endpoint and the place. used says that the upstream has worked on the request.
+func (c *Claim) leave(used bool, now time.Duration) {
+	b, p := c.backend, c.place
+	if p != nil || c.trial {
+		b.mu.Lock()
+		defer b.unlock(now)
+	}
+	if p != nil {
+		if c.state == Waiting {
+			c.grant = p.grant // it may have been granted since the last Poll
+		}
+		if used && b.adaptive != nil {
+			if c.result == adaptive.Served {
+				b.streams.Add(-1)
+			}
+			b.adaptive.Observe(adaptive.Sample{Started: p.started, Ended: now, InFlight: int(p.inFlight), InFlightAtEnd: b.queue.Serving(), Result: c.result})
+		}
+		b.queue.Remove(&p.ticket, used && c.result == adaptive.Abandoned)
+		p.grant = grant{}
+	}
+	if c.trial {
+		b.dropTrial(c.endpoint, c.started, now)
+	}
+	if c.endpoint != nil {
+		c.endpoint.inFlight.Add(-1)
+	}
+	c.grant = grant{}
 }

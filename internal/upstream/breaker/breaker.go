@@ -1,0 +1,124 @@
+// Package breaker is a backend's circuit breaker. Any goroutine may call it.
+//
+// gobreaker keeps the states. Its own window credits an outcome to the moment when the call began,
+// and so drops every call that is slower than the window. The window here counts from a call's end.
+package breaker
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+
+	"tandem/internal/config"
+)
+
+// Verdict is what a call says about the backend.
+type Verdict uint8
+
+// The verdicts. A Void call was given up, and says nothing.
+const (
+	Void Verdict = iota
+	Good
+	Bad
+)
+
+var (
+	errVoid = errors.New("the call was given up")
+	errBad  = errors.New("the call failed")
+)
+
+// Breaker refuses calls for a while once too many have failed.
+type Breaker struct {
+	cfg *config.CircuitBreaker
+
+	// mu is held around each call into states, and so in its callbacks.
+	mu        sync.Mutex
+	states    *gobreaker.TwoStepCircuitBreaker[struct{}]
+	changes   uint32
+	reopens   time.Time // on gobreaker's clock
+	window    window
+	now, took time.Duration // of the call that is being settled
+}
+
+// New returns a closed breaker for the backend of that name.
+func New(name string, cfg *config.CircuitBreaker) *Breaker {
+	b := &Breaker{cfg: cfg, window: window{span: cfg.Window, needed: cfg.MinRequests}}
+	b.states = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
+		Name:        name,
+		MaxRequests: uint32(cfg.Trials),
+		Timeout:     cfg.OpenFor,
+		IsExcluded:  func(err error) bool { return errors.Is(err, errVoid) },
+		// It is asked only about calls that began in the present state.
+		IsSuccessful: func(err error) bool {
+			b.window.add(err != nil, b.took, b.now)
+			return err == nil
+		},
+		ReadyToTrip: func(gobreaker.Counts) bool {
+			return b.window.calls >= cfg.MinRequests && float64(b.window.failures)/float64(b.window.calls) >= cfg.FailureRatio
+		},
+		OnStateChange: b.changed,
+	})
+	return b
+}
+
+func (b *Breaker) changed(name string, from, to gobreaker.State) {
+	b.changes++
+	b.window.clear()
+	switch to {
+	case gobreaker.StateOpen:
+		b.reopens = time.Now().Add(b.cfg.OpenFor)
+		if from == gobreaker.StateClosed {
+			slog.Warn("circuit breaker open", "backend", name, "openFor", b.cfg.OpenFor)
+		}
+	case gobreaker.StateClosed:
+		slog.Info("circuit breaker closed", "backend", name)
+	case gobreaker.StateHalfOpen:
+	}
+}
+
+// Pass is leave to make one call. The zero value is none.
+type Pass struct {
+	done    func(error)
+	changes uint32
+}
+
+// Allow fills in p, or says how long to stay away. A Pass that is still good is kept, and one from
+// before the breaker's last change of state is judged again.
+func (b *Breaker) Allow(p *Pass) (retryAfter time.Duration, ok bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if p.done != nil {
+		if p.changes == b.changes {
+			return 0, true
+		}
+		p.done(errVoid)
+	}
+	done, err := b.states.Allow()
+	*p = Pass{done, b.changes}
+	if err != nil {
+		return max(time.Until(b.reopens), 0), false
+	}
+	return 0, true
+}
+
+// Settle uses p up. With no Pass it does nothing, so only the first verdict counts.
+func (b *Breaker) Settle(p *Pass, v Verdict, took, now time.Duration) {
+	if p.done == nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.now, b.took = now, took
+	p.done([...]error{Void: errVoid, Good: nil, Bad: errBad}[v])
+	*p = Pass{}
+}
+
+// State returns "closed", "open" or "half-open".
+func (b *Breaker) State() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.states.State().String()
+}

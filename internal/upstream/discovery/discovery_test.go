@@ -1,0 +1,168 @@
+package discovery
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/net/dns/dnsmessage"
+)
+
+// zone maps a name and a type, as in "app.test. A", to its records. A nil entry fails with SERVFAIL.
+type zone map[string][]dnsmessage.ResourceBody
+
+func addresses(texts ...string) []dnsmessage.ResourceBody {
+	records := []dnsmessage.ResourceBody{}
+	for _, text := range texts {
+		if ip := netip.MustParseAddr(text); ip.Is4() {
+			records = append(records, &dnsmessage.AResource{A: ip.As4()})
+		} else {
+			records = append(records, &dnsmessage.AAAAResource{AAAA: ip.As16()})
+		}
+	}
+	return records
+}
+
+func srv(priority, weight, port uint16, target string) dnsmessage.ResourceBody {
+	return &dnsmessage.SRVResource{Priority: priority, Weight: weight, Port: port, Target: dnsmessage.MustNewName(target)}
+}
+
+func (z zone) answer(query []byte) []byte {
+	var m dnsmessage.Message
+	if m.Unpack(query) != nil || len(m.Questions) != 1 {
+		return nil
+	}
+	q := m.Questions[0]
+	m.Response, m.Authoritative, m.RecursionAvailable, m.Additionals = true, true, true, nil
+	records, listed := z[q.Name.String()+" "+strings.TrimPrefix(q.Type.String(), "Type")]
+	if !listed {
+		m.RCode = dnsmessage.RCodeNameError
+	} else if records == nil {
+		m.RCode = dnsmessage.RCodeServerFailure
+	}
+	for _, body := range records {
+		m.Answers = append(m.Answers, dnsmessage.Resource{Header: dnsmessage.ResourceHeader{Name: q.Name, Class: q.Class}, Body: body})
+	}
+	reply, _ := m.Pack() // a reply that is lost fails the test
+	return reply
+}
+
+// followed is a name that is being followed at a DNS server on loopback.
+type followed struct {
+	t    *testing.T
+	zone atomic.Pointer[zone]
+	told chan string
+}
+
+func follow(t *testing.T, q Query, first zone) *followed {
+	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { socket.Close() })
+	f := &followed{t: t, told: make(chan string)}
+	f.serve(first)
+	go func() {
+		for query := make([]byte, 1500); ; {
+			n, from, err := socket.ReadFrom(query)
+			if err != nil {
+				return
+			}
+			_, _ = socket.WriteTo(f.zone.Load().answer(query[:n]), from)
+		}
+	}()
+	q.Server = socket.LocalAddr().String()
+	Follow(t.Context(), q, func(targets []Target, err error) {
+		text := fmt.Sprint(targets)
+		if err != nil && strings.Contains(err.Error(), q.Server) {
+			text += " failed"
+		} else if err != nil {
+			text += " " + err.Error()
+		}
+		select {
+		case f.told <- text:
+		case <-t.Context().Done():
+		}
+	})
+	return f
+}
+
+func (f *followed) serve(z zone) {
+	z = maps.Clone(z)
+	f.zone.Store(&z)
+}
+
+// expect skips the lookup that may have been under way, and checks the next.
+func (f *followed) expect(want string) {
+	f.t.Helper()
+	var got string
+	for range 2 {
+		select {
+		case got = <-f.told:
+		case <-time.After(time.Minute):
+			f.t.Fatal("no lookup came")
+		}
+	}
+	if got != want {
+		f.t.Fatalf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestANameIsFollowedThroughMovesAndFailures(t *testing.T) {
+	z := zone{"app.test. A": addresses("127.0.0.2", "127.0.0.1", "127.0.0.2"), "app.test. AAAA": addresses("::1")}
+	f := follow(t, Query{Name: "app.test", Port: 80, Refresh: 5 * time.Millisecond}, z)
+	f.expect("[{app.test 80 0 0 [127.0.0.1 127.0.0.2 ::1]}]")
+
+	// One family's failure does not take its addresses away, and an empty answer does.
+	z["app.test. A"] = nil
+	f.serve(z)
+	f.expect("[{app.test 80 0 0 [127.0.0.1 127.0.0.2 ::1]}]")
+	z["app.test. A"], z["app.test. AAAA"] = addresses("127.0.0.3"), addresses()
+	f.serve(z)
+	f.expect("[{app.test 80 0 0 [127.0.0.3]}]")
+
+	for _, broken := range []zone{{"app.test. A": nil, "app.test. AAAA": nil}, {}} {
+		f.serve(broken)
+		f.expect("[{app.test 80 0 0 [127.0.0.3]}] failed")
+	}
+}
+
+func TestAMissingNameIsAskedForAgainSoonerThanItsRefresh(t *testing.T) {
+	f := follow(t, Query{Name: "late.test", Port: 80, Refresh: time.Hour}, zone{})
+	f.expect("[] failed")
+	f.serve(zone{"late.test. A": addresses("127.0.0.1")})
+	for deadline := time.After(time.Minute); ; {
+		select {
+		case got := <-f.told:
+			if got == "[{late.test 80 0 0 [127.0.0.1]}]" {
+				return
+			}
+		case <-deadline:
+			t.Fatal("the name was never found")
+		}
+	}
+}
+
+func TestSRVTargetsAreResolvedEachOnItsOwn(t *testing.T) {
+	const name = "_http._tcp.app.test"
+	z := zone{
+		name + ". SRV": {srv(20, 0, 3, "c.test."), srv(10, 5, 2, "B.test."), srv(10, 1, 1, "a.test.")},
+		"a.test. A":    addresses("127.0.0.1"), "b.test. AAAA": addresses("::1"),
+	}
+	f := follow(t, Query{Name: name, SRV: true, Refresh: 5 * time.Millisecond}, z)
+	f.expect("[{a.test. 1 10 1 [127.0.0.1]} {b.test. 2 10 5 [::1]}] failed")
+
+	z["c.test. A"], z["a.test. A"] = addresses("127.0.0.3"), nil
+	z[name+". SRV"] = []dnsmessage.ResourceBody{srv(20, 0, 3, "c.test."), srv(10, 1, 1, "a.test.")}
+	f.serve(z)
+	const both = "[{a.test. 1 10 1 [127.0.0.1]} {c.test. 3 20 0 [127.0.0.3]}]"
+	f.expect(both + " failed")
+
+	f.serve(zone{name + ". SRV": {srv(0, 0, 0, ".")}})
+	f.expect(both + " lookup " + name + ": no SRV record has a target and a port")
+}

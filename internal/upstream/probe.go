@@ -1,0 +1,124 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"tandem/internal/config"
+	"tandem/internal/upstream/crew"
+)
+
+const (
+	// recheck is the longest pause between the probes of an unhealthy endpoint.
+	recheck      = time.Second
+	maxProbeHead = 16 << 10
+	// maxProbeBody is how much of a reply is read, so that the upstream sees an orderly close.
+	maxProbeBody = 64 << 10
+)
+
+var probes = crew.Crew{Size: 256}
+
+func (b *Backend) startProbes(e *Endpoint) {
+	ctx, stop := context.WithCancel(b.life)
+	e.stopProbes = stop
+	cfg := b.cfg.Health
+	var first, healthy = true, true
+	var against int // probes in a row that disagree with healthy
+	probes.Repeat(ctx, func() time.Duration {
+		err := b.probe(ctx, e)
+		if against++; healthy == (err == nil) {
+			against = 0
+		}
+		// A new endpoint is trusted only until its first probe.
+		turned := healthy && against > 0 && (first || against >= cfg.Failures) || !healthy && against >= cfg.Passes
+		if first = false; turned && ctx.Err() == nil {
+			healthy, against = !healthy, 0
+			b.setHealth(e, err)
+		}
+		pause := cfg.Interval
+		if !healthy {
+			pause = min(pause, recheck)
+		}
+		return pause - rand.N(pause/10+1)
+	})
+}
+
+func (b *Backend) setHealth(e *Endpoint, err error) {
+	b.mu.Lock()
+	now := b.clock.now()
+	defer b.unlock(now)
+	if e.unhealthy = err != nil; e.unhealthy {
+		slog.Warn("endpoint unhealthy", "backend", b.cfg.Name, "endpoint", e.Name, "error", err)
+	} else {
+		slog.Info("endpoint healthy", "backend", b.cfg.Name, "endpoint", e.Name)
+		b.warm(e, now)
+	}
+	b.publish(now)
+}
+
+// probe uses a new connection each time, since an endpoint that takes no more of them is not healthy.
+func (b *Backend) probe(ctx context.Context, e *Endpoint) error {
+	cfg := b.cfg.Health
+	ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
+	defer cancel()
+	network, address := "unix", e.Address.Path
+	if tcp := e.Address.TCP; address == "" {
+		if cfg.Port != 0 {
+			tcp = netip.AddrPortFrom(tcp.Addr(), uint16(cfg.Port))
+		}
+		network, address = "tcp", tcp.String()
+	}
+	client := fasthttp.HostClient{
+		Addr: address, Name: "tandem-health", MaxIdemponentCallAttempts: 1,
+		DisablePathNormalizing: true, ReadBufferSize: maxProbeHead,
+		StreamResponseBody: true, MaxResponseBodySize: maxProbeBody,
+		Dial: func(string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			if err == nil {
+				// fasthttp knows no context: closing the connection is what stops it.
+				context.AfterFunc(ctx, func() { _ = conn.Close() })
+			}
+			return conn, err
+		},
+	}
+	var request fasthttp.Request
+	var response fasthttp.Response
+	request.SetRequestURI("http://" + e.URL.Authority + cfg.Path)
+	request.UseHostHeader = true
+	request.Header.SetHostBytes(b.cfg.HostFor(&e.URL, nil, nil))
+	request.SetConnectionClose()
+	for _, field := range cfg.Headers {
+		request.Header.Set(field.Name.Value, field.Value.Value)
+	}
+	if err := client.Do(&request, &response); err != nil {
+		if ctx.Err() != nil {
+			return fmt.Errorf("no reply within health.timeout, %s", cfg.Timeout)
+		}
+		return err
+	}
+	// The status is the verdict, whatever becomes of the body.
+	if body := response.BodyStream(); body != nil {
+		_, _ = io.CopyN(io.Discard, body, maxProbeBody)
+		_ = response.CloseBodyStream()
+	}
+	if status := response.StatusCode(); !passes(cfg, status) {
+		return fmt.Errorf("status %d, which health.statuses does not allow", status)
+	}
+	return nil
+}
+
+func passes(cfg *config.Health, status int) bool {
+	if len(cfg.Statuses) == 0 {
+		return status >= 200 && status < 400
+	}
+	return slices.Contains(cfg.Statuses, status)
+}

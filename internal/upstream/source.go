@@ -1,0 +1,150 @@
+package upstream
+
+import (
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"tandem/internal/config"
+	"tandem/internal/reactor"
+	"tandem/internal/upstream/discovery"
+)
+
+// zeroWeight is the "very small chance" that RFC 2782 gives an SRV record of weight 0.
+const zeroWeight = 0.01
+
+// source is one entry of a backend's endpoints. The backend's lock guards it.
+type source struct {
+	cfg       *config.Endpoint
+	hosts     []*host
+	resolving bool
+	err       error
+}
+
+// host is a source's own host, or the target of one of its SRV records.
+type host struct {
+	url  config.URL
+	seed uint64
+	turn atomic.Uint64
+
+	// The backend's lock guards the rest.
+	priority  uint16
+	weight    float64
+	endpoints []*Endpoint
+}
+
+// Seeds depend on names and addresses alone, so that all gateways hash a key to the same endpoint.
+func newHost(url config.URL) *host {
+	return &host{url: url, seed: xxhash.Sum64String(url.String()), weight: 1}
+}
+
+func (b *Backend) newEndpoint(h *host, address reactor.Address) *Endpoint {
+	e := &Endpoint{Address: address, URL: h.url, Name: address.String(), host: h}
+	e.seed = xxhash.Sum64String(e.Name)
+	if b.cfg.Health != nil {
+		b.startProbes(e)
+	}
+	return e
+}
+
+func (b *Backend) newSource(cfg *config.Endpoint) *source {
+	s, url := &source{cfg: cfg}, cfg.URL
+	address := reactor.Address{Path: url.Address}
+	if ip, err := netip.ParseAddr(url.Host); err == nil {
+		address = reactor.Address{TCP: netip.AddrPortFrom(ip.Unmap(), url.Port)}
+	} else if url.Scheme != config.SchemeUnix {
+		s.resolving = true
+		query := discovery.Query{Name: url.Host, SRV: url.Scheme == config.SchemeSRV, Port: url.Port, Server: b.cfg.DNS.Resolver, Refresh: b.cfg.DNS.Refresh}
+		b.follow(b.life, query, func(targets []discovery.Target, err error) {
+			b.mu.Lock()
+			now := b.clock.now()
+			defer b.unlock(now)
+			b.learn(s, targets, err, now)
+		})
+		return s
+	}
+	h := newHost(url)
+	h.endpoints, s.hosts = []*Endpoint{b.newEndpoint(h, address)}, []*host{h}
+	return s
+}
+
+// learn takes in the result of a lookup. An address that is still listed keeps its Endpoint.
+func (b *Backend) learn(s *source, targets []discovery.Target, err error, now time.Duration) {
+	if err != nil && s.err == nil {
+		slog.Warn("DNS lookup failed", "backend", b.cfg.Name, "name", s.cfg.URL.Host, "error", err)
+	} else if err == nil && s.err != nil {
+		slog.Info("DNS lookup succeeded", "backend", b.cfg.Name, "name", s.cfg.URL.Host)
+	}
+	first := len(s.hosts) == 0
+	known := make(map[config.URL]*host, len(s.hosts))
+	for _, h := range s.hosts {
+		known[h.url] = h
+	}
+	s.hosts, s.resolving, s.err = nil, false, err
+	listed := make(map[config.URL]bool, len(targets))
+	for _, t := range targets {
+		url := targetURL(s.cfg.URL, t)
+		if listed[url] {
+			continue
+		}
+		h := known[url]
+		if h == nil {
+			h = newHost(url)
+		}
+		listed[url] = true
+		delete(known, url)
+		h.priority, h.weight = t.Priority, max(float64(t.Weight), zeroWeight)
+		for _, e := range b.relist(h, t.Addresses) {
+			if !first {
+				b.warm(e, now)
+			}
+		}
+		s.hosts = append(s.hosts, h)
+	}
+	for _, h := range known {
+		b.relist(h, nil)
+	}
+	b.publish(now)
+}
+
+// relist gives h these addresses, which are sorted, and returns the endpoints that are new.
+func (b *Backend) relist(h *host, addresses []netip.Addr) (added []*Endpoint) {
+	endpoints := make([]*Endpoint, len(addresses))
+	for _, e := range h.endpoints {
+		if i, found := slices.BinarySearchFunc(addresses, e.Address.TCP.Addr(), netip.Addr.Compare); found {
+			endpoints[i] = e
+			continue
+		}
+		e.retired.Store(true)
+		if e.stopProbes != nil {
+			e.stopProbes()
+		}
+	}
+	for i, ip := range addresses {
+		if endpoints[i] == nil {
+			endpoints[i] = b.newEndpoint(h, reactor.Address{TCP: netip.AddrPortFrom(ip, h.url.Port)})
+			added = append(added, endpoints[i])
+		}
+	}
+	h.endpoints = endpoints
+	return added
+}
+
+func targetURL(configured config.URL, t discovery.Target) config.URL {
+	if configured.Scheme != config.SchemeSRV {
+		return configured
+	}
+	name := strings.TrimSuffix(t.Host, ".")
+	address := net.JoinHostPort(name, strconv.Itoa(int(t.Port)))
+	return config.URL{
+		Scheme: config.SchemeHTTP, Host: name, Port: t.Port,
+		Address: address, Authority: strings.TrimSuffix(address, ":80"), BasePath: configured.BasePath,
+	}
+}
