@@ -46,14 +46,14 @@ func (b *Backend) limit() int {
 	switch {
 	case b.adaptive != nil:
 		return b.adaptive.Value()
-	case b.cfg.Concurrency != nil:
-		return b.cfg.Concurrency.Max
+	case b.Config().Concurrency != nil:
+		return b.Config().Concurrency.Max
 	}
 	return 0
 }
 
 func (b *Backend) queueBounds() (size int, timeout time.Duration) {
-	if c := b.cfg.Concurrency; c != nil && (c.Queue > 0 || len(b.view.Load().all) > 0) {
+	if c := b.Config().Concurrency; c != nil && (c.Queue > 0 || len(b.view.Load().all) > 0) {
 		return c.Queue, c.QueueTimeout
 	}
 	return resolvingQueue, resolvingTimeout
@@ -76,7 +76,7 @@ func (b *Backend) obstacle(now time.Duration) (_ obstacle, until time.Duration) 
 	switch {
 	case len(v.all) == 0 && v.resolving:
 		return resolving, 0
-	case b.holds && v.down():
+	case b.holds() && v.down():
 		return down, v.until
 	case len(v.all) == 0:
 		return nameless, 0

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/reactor"
 )
@@ -230,12 +231,16 @@ func TestManyLoopsAtOnceKeepTheLimitAndLoseNoWake(t *testing.T) {
 		`balance: leastRequests, concurrency: {max: 4, queue: 8, queueTimeout: 1m}, circuitBreaker: {failureRatio: 0.3, openFor: 1ms}`,
 		`eject: {duration: 1ms}, concurrency: {max: 4, adaptive: true, holdWhileDown: true, queueTimeout: 1m}`,
 	} {
-		b := New(settings(t, three+", "+keys))
+		variants := []*config.Backend{settings(t, three+", "+keys), settings(t, two+", "+keys)}
+		b := New(variants[0])
 		var inFlight, served atomic.Int32
 		together(16, func(i int) {
 			rng, woken := rand.New(rand.NewPCG(3, uint64(i))), make(signal, 1)
 			var c Claim
 			for range 500 {
+				if i == 0 && rng.IntN(20) == 0 {
+					b.Update(variants[rng.IntN(len(variants))])
+				}
 				state := c.Acquire(b, Demand{Waker: woken, Tenant: []byte(strconv.Itoa(i % 3)), Priority: i % 2}, reactor.Now())
 				if rng.IntN(10) > 0 {
 					state = woken.await(&c, state)
@@ -247,7 +252,7 @@ func TestManyLoopsAtOnceKeepTheLimitAndLoseNoWake(t *testing.T) {
 					t.Errorf("%s: a request was never woken", keys)
 				}
 				if state == Granted {
-					if served.Add(1); inFlight.Add(1) > 4 && b.cfg.Concurrency != nil {
+					if served.Add(1); inFlight.Add(1) > 4 && b.Config().Concurrency != nil {
 						t.Errorf("%s: over the limit", keys)
 					}
 					time.Sleep(time.Microsecond)

@@ -7,9 +7,7 @@
 package upstream
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,9 +23,8 @@ import (
 
 // Backend is the live state of a configured backend.
 type Backend struct {
-	cfg     *config.Backend
-	holds   bool
-	breaker *breaker.Breaker // nil if there is none
+	cfg     atomic.Pointer[config.Backend]
+	breaker atomic.Pointer[breaker.Breaker] // nil if there is none
 	clock   clock
 	follow  followFunc
 	life    context.Context
@@ -75,22 +72,10 @@ type followFunc func(context.Context, discovery.Query, func([]discovery.Target, 
 func New(cfg *config.Backend) *Backend { return start(cfg, new(systemClock), discovery.Follow) }
 
 func start(cfg *config.Backend, clock clock, follow followFunc) *Backend {
-	b := &Backend{cfg: cfg, clock: clock, follow: follow, queue: fairqueue.New[*place]()}
+	b := &Backend{clock: clock, follow: follow, queue: fairqueue.New[*place]()}
 	b.life, b.stop = context.WithCancel(context.Background())
-	if cfg.CircuitBreaker != nil {
-		b.breaker = breaker.New(cfg.Name, cfg.CircuitBreaker)
-	}
-	if c := cfg.Concurrency; c != nil {
-		if b.holds = c.HoldWhileDown; c.Adaptive {
-			b.adaptive = adaptive.New(max(c.Min, 1), cmp.Or(c.Max, math.MaxInt32))
-		}
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for i := range cfg.Endpoints {
-		b.sources = append(b.sources, b.newSource(&cfg.Endpoints[i]))
-	}
-	b.publish(clock.now())
+	b.cfg.Store(new(config.Backend))
+	b.Update(cfg)
 	return b
 }
 
@@ -102,8 +87,13 @@ func (b *Backend) Close() {
 	b.unlock(b.clock.now())
 }
 
-// Config returns what New was given.
-func (b *Backend) Config() *config.Backend { return b.cfg }
+// Config returns what New or Update was last given.
+func (b *Backend) Config() *config.Backend { return b.cfg.Load() }
+
+func (b *Backend) holds() bool {
+	c := b.Config().Concurrency
+	return c != nil && c.HoldWhileDown
+}
 
 // current returns a view that is good at now.
 func (b *Backend) current(now time.Duration) *view {
@@ -127,7 +117,7 @@ type Snapshot struct {
 // EndpointSnapshot is an endpoint's state at one moment.
 type EndpointSnapshot struct {
 	Endpoint *Endpoint
-	// Health is "up", "ejected", "unreachable" or "unhealthy".
+	// Health is "up", "ejected", "unreachable", "unhealthy" or "drained".
 	Health   string
 	InFlight int
 }
@@ -135,22 +125,20 @@ type EndpointSnapshot struct {
 // Snapshot returns the backend's state, with the endpoints in the order of the configuration.
 func (b *Backend) Snapshot(now time.Duration) Snapshot {
 	var s Snapshot
-	if b.breaker != nil {
-		s.Breaker = b.breaker.State()
+	if guard := b.breaker.Load(); guard != nil {
+		s.Breaker = guard.State()
 	}
 	b.mu.Lock()
 	defer b.unlock(now)
 	b.refresh(now)
 	s.Limit, s.Queued = b.limit(), b.queue.Waiting()
 	for _, source := range b.sources {
-		for _, h := range source.hosts {
-			for _, e := range h.endpoints {
-				health := e.rank()
-				if e.reach == due {
-					health = max(health, unreachable)
-				}
-				s.Endpoints = append(s.Endpoints, EndpointSnapshot{e, health.String(), int(e.inFlight.Load())})
+		for e := range source.endpoints {
+			health := e.rank()
+			if e.reach == due {
+				health = max(health, unreachable)
 			}
+			s.Endpoints = append(s.Endpoints, EndpointSnapshot{e, health.String(), int(e.inFlight.Load())})
 		}
 	}
 	return s

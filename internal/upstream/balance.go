@@ -21,7 +21,7 @@ type wish struct {
 
 // choose returns an endpoint that is not among those tried, or nil.
 func (b *Backend) choose(v *view, w wish, tried []*Endpoint, now time.Duration) *Endpoint {
-	if len(v.members) == 0 || b.holds && v.down() {
+	if len(v.members) == 0 || b.holds() && v.down() {
 		return nil
 	}
 	if w.hash == 0 && w.avoid == nil && len(tried) == 0 {
@@ -50,9 +50,10 @@ func (b *Backend) choose(v *view, w wish, tried []*Endpoint, now time.Duration) 
 		}
 		return m.Endpoint
 	}
-	for _, worst := range [...]rank{sound, unhealthy} {
+	// A drained endpoint is not even a last resort, unless the backend has no other kind.
+	for _, worst := range [...]rank{sound, max(unhealthy, v.all[0].rank)} {
 		for _, e := range v.all {
-			if e.rank <= worst && untried(e.Endpoint) && (e.Endpoint != w.avoid || worst != sound) && (!b.holds || e.rank < unreachable) {
+			if e.rank <= worst && untried(e.Endpoint) && (e.Endpoint != w.avoid || worst != sound) && (!b.holds() || e.rank < unreachable) {
 				return e.Endpoint
 			}
 		}
@@ -72,7 +73,7 @@ func (b *Backend) nextInTurn(v *view) *member {
 }
 
 func (b *Backend) compares() bool {
-	return b.cfg.Balance.Method == config.LeastRequests || b.cfg.Balance.Method == config.LeastLatency
+	return b.Config().Balance.Method == config.LeastRequests || b.Config().Balance.Method == config.LeastLatency
 }
 
 // improve looks for a better endpoint than the one whose turn it is.
@@ -82,7 +83,7 @@ func (b *Backend) improve(v *view, best *member, now time.Duration) *Endpoint {
 		return best.Endpoint
 	}
 	looks := 1
-	if b.cfg.Balance.Method == config.LeastRequests {
+	if b.Config().Balance.Method == config.LeastRequests {
 		looks = min(n-1, mostCompared)
 	}
 	for i, first := rand.IntN(n), best.Endpoint; looks > 0; i = (i + 1) % n {
@@ -103,7 +104,7 @@ func (b *Backend) better(holder, rival *member, now time.Duration) *member {
 		return holder
 	}
 	held, rivalled := float64(holder.inFlight.Load()), float64(rival.inFlight.Load())
-	if b.cfg.Balance.Method == config.LeastLatency {
+	if b.Config().Balance.Method == config.LeastLatency {
 		if slow, rivalSlow := holder.expectedLatency(now), rival.expectedLatency(now); slow > 0 && rivalSlow > 0 {
 			if rivalSlow*(rivalled+1)/rival.weight < slow*(held+1)/holder.weight {
 				return rival

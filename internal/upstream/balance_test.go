@@ -39,7 +39,7 @@ func TestThePlainPathTakesNoLockAndAllocatesNothing(t *testing.T) {
 	for _, balance := range []string{"roundRobin", "leastRequests", "leastLatency", `{hash: "{client.ip}"}`} {
 		r := newRig(t, weighted+", balance: "+balance)
 		var d Demand
-		if r.cfg.Balance.Method == "" {
+		if r.Config().Balance.Method == "" {
 			d.HashKey = []byte("key")
 		}
 		var c Claim

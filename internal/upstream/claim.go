@@ -15,8 +15,8 @@ import (
 	"tandem/internal/upstream/fairqueue"
 )
 
-// MaxFailovers bounds the endpoints that one claim moves on to.
-const MaxFailovers = 64
+// maxFailovers bounds the endpoints that one claim moves on to.
+const maxFailovers = 64
 
 // tenantSeed is secret, so that no client can choose a key that shares another tenant's flow.
 var tenantSeed = maphash.MakeSeed()
@@ -91,7 +91,7 @@ func (c *Claim) Acquire(b *Backend, d Demand, now time.Duration) State {
 	if !c.allowed() {
 		return Refused
 	}
-	if b.cfg.Concurrency == nil && c.take(b.choose(b.current(now), c.wish, nil, now), now) {
+	if b.Config().Concurrency == nil && c.take(b.choose(b.current(now), c.wish, nil, now), now) {
 		return Granted
 	}
 	c.key = fairqueue.Key{Tenant: maphash.Bytes(tenantSeed, d.Tenant), Priority: d.Priority}
@@ -104,10 +104,11 @@ func (c *Claim) Acquire(b *Backend, d Demand, now time.Duration) State {
 
 // allowed asks the breaker, and refuses the claim if that is open.
 func (c *Claim) allowed() bool {
-	if c.backend.breaker == nil {
+	guard := c.backend.breaker.Load()
+	if guard == nil {
 		return true
 	}
-	retryAfter, ok := c.backend.breaker.Allow(&c.pass)
+	retryAfter, ok := guard.Allow(&c.pass)
 	if !ok {
 		c.state, c.reason, c.deadline = Refused, exchange.BreakerOpen, retryAfter
 	}
@@ -220,11 +221,11 @@ func (c *Claim) Failover(now time.Duration) State {
 	b.unlock(now)
 	c.trial, c.tried = false, append(c.tried, e)
 	b.blame(e, now)
-	if len(c.tried) <= MaxFailovers && c.take(b.choose(b.current(now), c.wish, c.tried, now), now) {
+	if len(c.tried) <= maxFailovers && c.take(b.choose(b.current(now), c.wish, c.tried, now), now) {
 		e.inFlight.Add(-1)
 		return Granted
 	}
-	if !b.holds || !c.mayWait || c.deadline != 0 && now >= c.deadline {
+	if !b.holds() || c.place == nil || !c.mayWait || c.deadline != 0 && now >= c.deadline {
 		c.state, c.reason = Refused, exchange.ConnectFailed
 		c.settle(Failure, now)
 		return Refused
@@ -243,7 +244,7 @@ func (c *Claim) Report(outcome Outcome, now time.Duration) {
 		return
 	}
 	b, e := c.backend, c.endpoint
-	if b.cfg.Balance.Method == config.LeastLatency {
+	if b.Config().Balance.Method == config.LeastLatency {
 		e.measure(now-c.started, outcome, now)
 	}
 	if outcome == Failure {
@@ -266,7 +267,7 @@ func (c *Claim) Report(outcome Outcome, now time.Duration) {
 
 func (b *Backend) blame(e *Endpoint, now time.Duration) {
 	e.failedAt.Store(int64(now))
-	if failures := e.failures.Add(1); b.cfg.Eject != nil && int(failures) >= b.cfg.Eject.Failures {
+	if failures, rule := e.failures.Add(1), b.Config().Eject; rule != nil && int(failures) >= rule.Failures {
 		b.mu.Lock()
 		b.refresh(now)
 		b.eject(e, now)
@@ -278,13 +279,11 @@ func (c *Claim) settle(outcome Outcome, now time.Duration) {
 	b, verdict := c.backend, breaker.Bad
 	if c.result = adaptive.Failed; outcome == Success {
 		c.result, verdict = adaptive.Served, breaker.Good
-		if b.adaptive != nil {
+		if c.place != nil {
 			b.streams.Add(1)
 		}
 	}
-	if b.breaker != nil {
-		b.breaker.Settle(&c.pass, verdict, now-c.started, now)
-	}
+	c.pass.Settle(verdict, now-c.started, now)
 }
 
 // Release ends the claim, in any state. Without a Report, the attempt was nobody's fault.
@@ -293,10 +292,8 @@ func (c *Claim) Release(now time.Duration) {
 	if b == nil {
 		return
 	}
-	if b.breaker != nil {
-		b.breaker.Settle(&c.pass, breaker.Void, 0, now)
-	}
-	if e := c.endpoint; e != nil && c.result == adaptive.Abandoned && b.cfg.Balance.Method == config.LeastLatency {
+	c.pass.Settle(breaker.Void, 0, now)
+	if e := c.endpoint; e != nil && c.result == adaptive.Abandoned && b.Config().Balance.Method == config.LeastLatency {
 		// The reply would have taken at least this long, which is all that a hung endpoint ever shows.
 		e.measure(now-c.started, Failure, now)
 	}
@@ -315,10 +312,10 @@ func (c *Claim) leave(used bool, now time.Duration) {
 		if c.state == Waiting {
 			c.grant = p.grant // it may have been granted since the last Poll
 		}
+		if c.result == adaptive.Served {
+			b.streams.Add(-1)
+		}
 		if used && b.adaptive != nil {
-			if c.result == adaptive.Served {
-				b.streams.Add(-1)
-			}
 			b.adaptive.Observe(adaptive.Sample{Started: p.started, Ended: now, InFlight: int(p.inFlight), InFlightAtEnd: b.queue.Serving(), Result: c.result})
 		}
 		b.queue.Remove(&p.ticket, used && c.result == adaptive.Abandoned)

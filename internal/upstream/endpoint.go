@@ -45,8 +45,16 @@ type Endpoint struct {
 	stopProbes context.CancelFunc
 }
 
-// Retired reports whether DNS has stopped listing the endpoint.
+// Retired reports whether DNS, or the configuration, has stopped listing the endpoint.
 func (e *Endpoint) Retired() bool { return e.retired.Load() }
+
+// retire needs the backend's lock.
+func (e *Endpoint) retire() {
+	e.retired.Store(true)
+	if e.stopProbes != nil {
+		e.stopProbes()
+	}
+}
 
 func (e *Endpoint) failing(now time.Duration) bool {
 	return e.failures.Load() > 0 && now-time.Duration(e.failedAt.Load()) < disfavour

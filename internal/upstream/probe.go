@@ -27,22 +27,30 @@ const (
 
 var probes = crew.Crew{Size: 256}
 
-func (b *Backend) startProbes(e *Endpoint) {
+// restartProbes needs the backend's lock.
+func (b *Backend) restartProbes(e *Endpoint) {
+	if e.stopProbes != nil {
+		e.stopProbes()
+	}
+	backend := b.Config()
+	cfg := backend.Health
+	if cfg == nil {
+		return
+	}
 	ctx, stop := context.WithCancel(b.life)
 	e.stopProbes = stop
-	cfg := b.cfg.Health
-	var first, healthy = true, true
+	first, healthy := true, !e.unhealthy
 	var against int // probes in a row that disagree with healthy
 	probes.Repeat(ctx, func() time.Duration {
-		err := b.probe(ctx, e)
+		err := probe(ctx, backend, e)
 		if against++; healthy == (err == nil) {
 			against = 0
 		}
 		// A new endpoint is trusted only until its first probe.
 		turned := healthy && against > 0 && (first || against >= cfg.Failures) || !healthy && against >= cfg.Passes
-		if first = false; turned && ctx.Err() == nil {
+		if first = false; turned {
 			healthy, against = !healthy, 0
-			b.setHealth(e, err)
+			b.setHealth(ctx, e, err)
 		}
 		pause := cfg.Interval
 		if !healthy {
@@ -52,22 +60,25 @@ func (b *Backend) startProbes(e *Endpoint) {
 	})
 }
 
-func (b *Backend) setHealth(e *Endpoint, err error) {
+func (b *Backend) setHealth(ctx context.Context, e *Endpoint, err error) {
 	b.mu.Lock()
 	now := b.clock.now()
 	defer b.unlock(now)
+	if ctx.Err() != nil {
+		return // these probes were stopped or replaced
+	}
 	if e.unhealthy = err != nil; e.unhealthy {
-		slog.Warn("endpoint unhealthy", "backend", b.cfg.Name, "endpoint", e.Name, "error", err)
+		slog.Warn("endpoint unhealthy", "backend", b.Config().Name, "endpoint", e.Name, "error", err)
 	} else {
-		slog.Info("endpoint healthy", "backend", b.cfg.Name, "endpoint", e.Name)
+		slog.Info("endpoint healthy", "backend", b.Config().Name, "endpoint", e.Name)
 		b.warm(e, now)
 	}
 	b.publish(now)
 }
 
 // probe uses a new connection each time, since an endpoint that takes no more of them is not healthy.
-func (b *Backend) probe(ctx context.Context, e *Endpoint) error {
-	cfg := b.cfg.Health
+func probe(ctx context.Context, backend *config.Backend, e *Endpoint) error {
+	cfg := backend.Health
 	ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
 	defer cancel()
 	network, address := "unix", e.Address.Path
@@ -94,7 +105,7 @@ func (b *Backend) probe(ctx context.Context, e *Endpoint) error {
 	var response fasthttp.Response
 	request.SetRequestURI("http://" + e.URL.Authority + cfg.Path)
 	request.UseHostHeader = true
-	request.Header.SetHostBytes(b.cfg.HostFor(&e.URL, nil, nil))
+	request.Header.SetHostBytes(backend.HostFor(&e.URL, nil, nil))
 	request.SetConnectionClose()
 	for _, field := range cfg.Headers {
 		request.Header.Set(field.Name.Value, field.Value.Value)

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"context"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -26,6 +27,18 @@ type source struct {
 	hosts     []*host
 	resolving bool
 	err       error
+	// stopLookups is nil unless the source is a name.
+	stopLookups context.CancelFunc
+}
+
+func (s *source) endpoints(yield func(*Endpoint) bool) {
+	for _, h := range s.hosts {
+		for _, e := range h.endpoints {
+			if !yield(e) {
+				return
+			}
+		}
+	}
 }
 
 // host is a source's own host, or the target of one of its SRV records.
@@ -48,9 +61,7 @@ func newHost(url config.URL) *host {
 func (b *Backend) newEndpoint(h *host, address reactor.Address) *Endpoint {
 	e := &Endpoint{Address: address, URL: h.url, Name: address.String(), host: h}
 	e.seed = xxhash.Sum64String(e.Name)
-	if b.cfg.Health != nil {
-		b.startProbes(e)
-	}
+	b.restartProbes(e)
 	return e
 }
 
@@ -61,13 +72,7 @@ func (b *Backend) newSource(cfg *config.Endpoint) *source {
 		address = reactor.Address{TCP: netip.AddrPortFrom(ip.Unmap(), url.Port)}
 	} else if url.Scheme != config.SchemeUnix {
 		s.resolving = true
-		query := discovery.Query{Name: url.Host, SRV: url.Scheme == config.SchemeSRV, Port: url.Port, Server: b.cfg.DNS.Resolver, Refresh: b.cfg.DNS.Refresh}
-		b.follow(b.life, query, func(targets []discovery.Target, err error) {
-			b.mu.Lock()
-			now := b.clock.now()
-			defer b.unlock(now)
-			b.learn(s, targets, err, now)
-		})
+		b.startLookups(s)
 		return s
 	}
 	h := newHost(url)
@@ -75,19 +80,38 @@ func (b *Backend) newSource(cfg *config.Endpoint) *source {
 	return s
 }
 
+func (b *Backend) startLookups(s *source) {
+	ctx, stop := context.WithCancel(b.life)
+	s.stopLookups = stop
+	url, dns := s.cfg.URL, b.Config().DNS
+	query := discovery.Query{Name: url.Host, SRV: url.Scheme == config.SchemeSRV, Port: url.Port, Server: dns.Resolver, Refresh: dns.Refresh}
+	b.follow(ctx, query, func(targets []discovery.Target, err error) {
+		b.mu.Lock()
+		now := b.clock.now()
+		defer b.unlock(now)
+		if ctx.Err() == nil {
+			b.learn(s, targets, err, now)
+			b.publish(now)
+		}
+	})
+}
+
 // learn takes in the result of a lookup. An address that is still listed keeps its Endpoint.
 func (b *Backend) learn(s *source, targets []discovery.Target, err error, now time.Duration) {
 	if err != nil && s.err == nil {
-		slog.Warn("DNS lookup failed", "backend", b.cfg.Name, "name", s.cfg.URL.Host, "error", err)
+		slog.Warn("DNS lookup failed", "backend", b.Config().Name, "name", s.cfg.URL.Host, "error", err)
 	} else if err == nil && s.err != nil {
-		slog.Info("DNS lookup succeeded", "backend", b.cfg.Name, "name", s.cfg.URL.Host)
+		slog.Info("DNS lookup succeeded", "backend", b.Config().Name, "name", s.cfg.URL.Host)
+	}
+	if s.resolving, s.err = false, err; len(targets) == 0 {
+		return
 	}
 	first := len(s.hosts) == 0
 	known := make(map[config.URL]*host, len(s.hosts))
 	for _, h := range s.hosts {
 		known[h.url] = h
 	}
-	s.hosts, s.resolving, s.err = nil, false, err
+	s.hosts = nil
 	listed := make(map[config.URL]bool, len(targets))
 	for _, t := range targets {
 		url := targetURL(s.cfg.URL, t)
@@ -111,7 +135,6 @@ func (b *Backend) learn(s *source, targets []discovery.Target, err error, now ti
 	for _, h := range known {
 		b.relist(h, nil)
 	}
-	b.publish(now)
 }
 
 // relist gives h these addresses, which are sorted, and returns the endpoints that are new.
@@ -120,11 +143,8 @@ func (b *Backend) relist(h *host, addresses []netip.Addr) (added []*Endpoint) {
 	for _, e := range h.endpoints {
 		if i, found := slices.BinarySearchFunc(addresses, e.Address.TCP.Addr(), netip.Addr.Compare); found {
 			endpoints[i] = e
-			continue
-		}
-		e.retired.Store(true)
-		if e.stopProbes != nil {
-			e.stopProbes()
+		} else {
+			e.retire()
 		}
 	}
 	for i, ip := range addresses {

@@ -42,6 +42,7 @@ type standing struct {
 
 	ejectedUntil time.Duration // 0 unless it is ejected
 	unhealthy    bool
+	drained      bool          // by the operator
 	warmingSince time.Duration // 0 unless it is in slow start
 }
 
@@ -53,12 +54,17 @@ const (
 	ejected
 	unreachable // from here on, an endpoint is down
 	unhealthy
+	drained
 )
 
-func (r rank) String() string { return [...]string{"up", "ejected", "unreachable", "unhealthy"}[r] }
+func (r rank) String() string {
+	return [...]string{"up", "ejected", "unreachable", "unhealthy", "drained"}[r]
+}
 
 func (s *standing) rank() rank {
 	switch {
+	case s.drained:
+		return drained
 	case s.unhealthy:
 		return unhealthy
 	case s.reach == resting || s.reach == onTrial:
@@ -85,13 +91,13 @@ func (b *Backend) age(e *Endpoint, now time.Duration) (warmth float64, next time
 		e.ejectedUntil = 0
 		e.failures.Store(0)
 		b.warm(e, now)
-		slog.Info("endpoint back from ejection", "backend", b.cfg.Name, "endpoint", e.Name)
+		slog.Info("endpoint back from ejection", "backend", b.Config().Name, "endpoint", e.Name)
 	}
 	next = reactor.Earliest(e.reachUntil, e.ejectedUntil)
 	if e.warmingSince == 0 {
 		return 1, next
 	}
-	stride := max(b.cfg.SlowStart/warmthSteps, 1)
+	stride := max(b.Config().SlowStart/warmthSteps, 1)
 	step := max(now-e.warmingSince, 0)/stride + 1
 	if step >= warmthSteps {
 		e.warmingSince = 0
@@ -101,7 +107,7 @@ func (b *Backend) age(e *Endpoint, now time.Duration) (warmth float64, next time
 }
 
 func (b *Backend) warm(e *Endpoint, now time.Duration) {
-	if b.cfg.SlowStart > 0 {
+	if b.Config().SlowStart > 0 {
 		e.warmingSince = now
 	}
 }
@@ -120,10 +126,10 @@ func (b *Backend) missed(e *Endpoint, started, now time.Duration) {
 		return
 	}
 	if !e.suspect.Swap(true) {
-		slog.Warn("endpoint unreachable", "backend", b.cfg.Name, "endpoint", e.Name)
+		slog.Warn("endpoint unreachable", "backend", b.Config().Name, "endpoint", e.Name)
 	}
 	longest := longestRest
-	if b.holds {
+	if b.holds() {
 		longest = longestHeldRest
 	}
 	e.rest = min(max(2*e.rest, firstRest), longest)
@@ -135,7 +141,7 @@ func (b *Backend) missed(e *Endpoint, started, now time.Duration) {
 // answered records a good reply from a suspect endpoint.
 func (b *Backend) answered(e *Endpoint, started, now time.Duration) {
 	if started >= e.reachSince && e.suspect.Swap(false) {
-		slog.Info("endpoint reachable", "backend", b.cfg.Name, "endpoint", e.Name)
+		slog.Info("endpoint reachable", "backend", b.Config().Name, "endpoint", e.Name)
 		b.reached(e, now)
 		e.rest, e.reachSince = 0, now
 		b.publish(now)
@@ -162,13 +168,13 @@ func (b *Backend) dropTrial(e *Endpoint, started, now time.Duration) {
 
 // eject takes e out of service, if another endpoint is fit to do its work.
 func (b *Backend) eject(e *Endpoint, now time.Duration) {
-	if e.ejectedUntil != 0 || e.Retired() {
+	if b.Config().Eject == nil || e.ejectedUntil != 0 || e.Retired() {
 		return
 	}
 	for _, other := range b.view.Load().all {
 		if other.rank == sound && other.Endpoint != e && !other.suspect.Load() {
-			e.ejectedUntil = now + b.cfg.Eject.Duration
-			slog.Warn("endpoint ejected", "backend", b.cfg.Name, "endpoint", e.Name, "failures", e.failures.Load(), "duration", b.cfg.Eject.Duration)
+			e.ejectedUntil = now + b.Config().Eject.Duration
+			slog.Warn("endpoint ejected", "backend", b.Config().Name, "endpoint", e.Name, "failures", e.failures.Load(), "duration", b.Config().Eject.Duration)
 			b.publish(now)
 			return
 		}

@@ -74,7 +74,7 @@ func (b *Backend) publish(now time.Duration) {
 		v.members = append(v.members, g.members...)
 	}
 	v.wheel = newWheel(weights)
-	if old := b.view.Swap(v); b.holds && old != nil && len(old.all) > 0 && old.down() && !v.down() {
+	if old := b.view.Swap(v); b.holds() && old != nil && len(old.all) > 0 && old.down() && !v.down() {
 		b.rampSince = now
 	}
 }

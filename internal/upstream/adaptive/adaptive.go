@@ -96,12 +96,16 @@ type Limit struct {
 	typical  time.Duration // 0 before the first request has ended
 }
 
-// New returns a limit that stays from floor to ceiling.
-func New(floor, ceiling int) *Limit {
-	l := &Limit{floor: floor, ceiling: ceiling, step: fullStep, climbing: true}
-	l.home = l.bound(initial)
-	l.level = l.home
-	return l
+// New returns a limit that has seen nothing. Bound must follow.
+func New() *Limit { return &Limit{home: initial, step: fullStep, climbing: true} }
+
+// Bound keeps the limit from floor to ceiling.
+func (l *Limit) Bound(floor, ceiling int, now time.Duration) {
+	if floor != l.floor || ceiling != l.ceiling {
+		l.floor, l.ceiling = floor, ceiling
+		l.home = l.bound(l.home)
+		l.begin(l.home, now)
+	}
 }
 
 // Value returns the limit.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sony/gobreaker/v2"
@@ -33,11 +34,11 @@ var (
 // Breaker refuses calls for a while once too many have failed.
 type Breaker struct {
 	cfg *config.CircuitBreaker
+	era atomic.Pointer[era]
 
 	// mu is held around each call into states, and so in its callbacks.
 	mu        sync.Mutex
 	states    *gobreaker.TwoStepCircuitBreaker[struct{}]
-	changes   uint32
 	reopens   time.Time // on gobreaker's clock
 	window    window
 	now, took time.Duration // of the call that is being settled
@@ -46,6 +47,7 @@ type Breaker struct {
 // New returns a closed breaker for the backend of that name.
 func New(name string, cfg *config.CircuitBreaker) *Breaker {
 	b := &Breaker{cfg: cfg, window: window{span: cfg.Window, needed: cfg.MinRequests}}
+	b.era.Store(&era{b})
 	b.states = gobreaker.NewTwoStepCircuitBreaker[struct{}](gobreaker.Settings{
 		Name:        name,
 		MaxRequests: uint32(cfg.Trials),
@@ -65,7 +67,7 @@ func New(name string, cfg *config.CircuitBreaker) *Breaker {
 }
 
 func (b *Breaker) changed(name string, from, to gobreaker.State) {
-	b.changes++
+	b.era.Store(&era{b})
 	b.window.clear()
 	switch to {
 	case gobreaker.StateOpen:
@@ -79,36 +81,38 @@ func (b *Breaker) changed(name string, from, to gobreaker.State) {
 	}
 }
 
+// era is a breaker's time in one state.
+type era struct{ breaker *Breaker }
+
 // Pass is leave to make one call. The zero value is none.
 type Pass struct {
-	done    func(error)
-	changes uint32
+	done   func(error)
+	issuer *era
 }
 
 // Allow fills in p, or says how long to stay away. A Pass that is still good is kept, and one from
 // before the breaker's last change of state is judged again.
 func (b *Breaker) Allow(p *Pass) (retryAfter time.Duration, ok bool) {
+	if p.issuer == b.era.Load() {
+		return 0, true
+	}
+	p.Settle(Void, 0, 0)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if p.done != nil {
-		if p.changes == b.changes {
-			return 0, true
-		}
-		p.done(errVoid)
-	}
 	done, err := b.states.Allow()
-	*p = Pass{done, b.changes}
 	if err != nil {
 		return max(time.Until(b.reopens), 0), false
 	}
+	*p = Pass{done, b.era.Load()}
 	return 0, true
 }
 
 // Settle uses p up. With no Pass it does nothing, so only the first verdict counts.
-func (b *Breaker) Settle(p *Pass, v Verdict, took, now time.Duration) {
+func (p *Pass) Settle(v Verdict, took, now time.Duration) {
 	if p.done == nil {
 		return
 	}
+	b := p.issuer.breaker
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.now, b.took = now, took

@@ -28,7 +28,7 @@ func play(t *testing.T, b *Breaker, script string, takes time.Duration) {
 		}
 		time.Sleep(takes)
 		for range 2 {
-			b.Settle(&p, map[rune]Verdict{'g': Good, 'b': Bad, 'v': Void}[step], takes, time.Duration(time.Now().UnixNano()))
+			p.Settle(map[rune]Verdict{'g': Good, 'b': Bad, 'v': Void}[step], takes, time.Duration(time.Now().UnixNano()))
 		}
 	}
 }
@@ -71,7 +71,7 @@ func TestCallsFromBeforeTheBreakerOpenedDoNotCountAfterIt(t *testing.T) {
 		}
 		play(t, b, "bbbb...gg", time.Millisecond)
 		for i := range old {
-			b.Settle(&old[i], Bad, time.Minute, time.Duration(time.Now().UnixNano()))
+			old[i].Settle(Bad, time.Minute, time.Duration(time.Now().UnixNano()))
 		}
 		if play(t, b, "b", time.Millisecond); b.State() != "closed" {
 			t.Errorf("the breaker is %s", b.State())

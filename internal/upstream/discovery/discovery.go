@@ -23,8 +23,8 @@ const (
 	// LookupTimeout bounds one refresh of a name. It leaves the system's resolver, which waits 5s
 	// for each server, the time to ask a second one.
 	LookupTimeout = 12 * time.Second
-	// MaxRecords bounds the addresses of one name, and the targets of one SRV name.
-	MaxRecords = 4096
+	// maxRecords bounds the addresses of one name, and the targets of one SRV name.
+	maxRecords = 4096
 
 	firstRetry    = 100 * time.Millisecond
 	lastRetry     = 2 * time.Second
@@ -147,7 +147,7 @@ func (f *follower) targets(ctx context.Context) ([]Target, error) {
 	slices.SortFunc(targets, func(a, b Target) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Host, b.Host), cmp.Compare(a.Port, b.Port), cmp.Compare(a.Weight, b.Weight))
 	})
-	return targets[:min(len(targets), MaxRecords)], nil
+	return targets[:min(len(targets), maxRecords)], nil
 }
 
 // addresses resolves a host. Whatever it cannot find out stays as it was before.
@@ -177,5 +177,5 @@ func (f *follower) addresses(ctx context.Context, host string, before []netip.Ad
 	}
 	slices.SortFunc(found, netip.Addr.Compare)
 	found = slices.Compact(found)
-	return found[:min(len(found), MaxRecords)], nil
+	return found[:min(len(found), maxRecords)], nil
 }

@@ -1,0 +1,44 @@
+package upstream
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+)
+
+var errLastEndpoint = errors.New("no other endpoint would be left to serve; undrain or add one, or set concurrency.holdWhileDown to have requests wait")
+
+// SetDrained keeps new attempts from the endpoints with this name, or lets them come again. It
+// reports whether there are any. After an error nothing has changed.
+func (b *Backend) SetDrained(name string, drain bool, now time.Duration) (found bool, err error) {
+	b.mu.Lock()
+	defer b.unlock(now)
+	var named []*Endpoint
+	spare := b.holds()
+	for _, e := range b.view.Load().all {
+		if e.Name == name {
+			named = append(named, e.Endpoint)
+		} else if !e.drained {
+			spare = true
+		}
+	}
+	if len(named) == 0 {
+		return false, nil
+	}
+	if drain && !spare {
+		return true, errLastEndpoint
+	}
+	for _, e := range named {
+		if e.drained && !drain {
+			b.warm(e, now)
+		}
+		e.drained = drain
+	}
+	b.publish(now)
+	message := "endpoint undrained"
+	if drain {
+		message = "endpoint drained"
+	}
+	slog.Info(message, "backend", b.Config().Name, "endpoint", name)
+	return true, nil
+}
