@@ -141,7 +141,7 @@ func collapsing(capacity float64) func(float64) float64 {
 }
 
 func contending(capacity float64) func(float64) float64 {
-	return func(n float64) float64 { return 1 + math.Pow(n/(2*capacity), 2) }
+	return func(n float64) float64 { return 1 + n*n/(4*capacity*capacity) }
 }
 
 const adaptiveKeys = one + `, concurrency: {adaptive: true, queueTimeout: 5s}`
