@@ -104,6 +104,9 @@ func (a *attempt) send() *failure {
 
 func (a *attempt) appendHead(out []byte) []byte {
 	request, url := &a.call.x.Request, &a.endpoint.URL
+	if a.trace != nil {
+		a.trace.Carry(request)
+	}
 	host := a.call.proxy.Backend.HostFor(url, request.Host, request.HostOverride)
 	return http1.AppendRequest(out, request, url.BasePath, host)
 }

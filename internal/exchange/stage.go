@@ -1,6 +1,10 @@
 package exchange
 
-import "time"
+import (
+	"time"
+
+	"tandem/internal/message"
+)
 
 // Stage is where an exchange is.
 type Stage uint32
@@ -32,8 +36,7 @@ func (x *Exchange) Enter(stage Stage) {
 type Trace interface {
 	// Enter ends one stage and begins another.
 	Enter(Stage)
-	// Attempt begins a try on one connection, and may set fields of x.Request to carry it upstream.
-	// When a request is hedged, two are open at once.
+	// Attempt begins a try on one connection. When a request is hedged, two are open at once.
 	Attempt(x *Exchange, about Attempt) AttemptTrace
 }
 
@@ -52,6 +55,8 @@ type Attempt struct {
 // AttemptTrace follows one try. End may come after the exchange has passed on, so it must not touch
 // the exchange or its Trace.
 type AttemptTrace interface {
+	// Carry sets the fields that carry the try upstream, just before the request's head is written.
+	Carry(*message.Request)
 	// End is called once. status is 0 if no reply came. A try that was merely no longer wanted
 	// has neither a status nor a reason.
 	End(status int, reason Reason, cause error)

@@ -117,7 +117,7 @@ type attempt struct {
 	method, target string
 }
 
-// Attempt begins a client span, and makes it the upstream's parent.
+// Attempt begins a client span.
 func (r *record) Attempt(x *exchange.Exchange, about exchange.Attempt) exchange.AttemptTrace {
 	if len(r.attempts) == maxSteps {
 		return nil
@@ -127,12 +127,16 @@ func (r *record) Attempt(x *exchange.Exchange, about exchange.Attempt) exchange.
 	a.began = reactor.Now()
 	r.attempts = append(r.attempts, a)
 	r.holds.Add(1)
+	return a
+}
+
+// Carry makes the attempt's span the upstream's parent.
+func (a *attempt) Carry(request *message.Request) {
 	// If a route's edits have removed or replaced the field, that stands.
-	if bytes.Equal(request.Header.Get(parentField), r.carried[:]) {
+	if r := a.record; bytes.Equal(request.Header.Get(parentField), r.carried[:]) {
 		r.carried = (&position{r.own.trace, a.span, r.own.flags}).format()
 		request.Header.Set(parentField, r.carried[:])
 	}
-	return a
 }
 
 // End notes the outcome.
