@@ -29,7 +29,8 @@ func main() {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(demoCommand(), proxyCommand(), runCommand(), checkCommand(), explainCommand(), schemaCommand(), versionCommand())
+	root.AddCommand(demoCommand(), proxyCommand(), runCommand(), checkCommand(), explainCommand(),
+		statusCommand(), reloadCommand(), schemaCommand(), versionCommand())
 	if err := root.Execute(); err != nil {
 		if !errors.Is(err, errReported) {
 			fmt.Fprintln(os.Stderr, "gateway: error:", err)

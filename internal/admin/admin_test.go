@@ -158,7 +158,7 @@ func TestConnectionsPastTheLimitAreClosedUntilOneLeaves(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if _, err := dial().Read(make([]byte, 1)); err != io.EOF || probe(dial()) == nil {
+	if _, err := dial().Read(make([]byte, 1)); !errors.Is(err, io.EOF) || probe(dial()) == nil {
 		t.Fatalf("a connection past the limit got %v, or an answer", err)
 	}
 	last.Close()

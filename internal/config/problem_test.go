@@ -41,7 +41,7 @@ var badFiles = []struct{ text, want string }{
 	{"engine:\nmodel: fused", `2:1: unknown key "model"; it belongs under engine`},
 	{"listen: :1\nlisten: :2", `2:1: the key "listen" is already on line 1; remove one of them`},
 	{`version: 2`, `1:10: version must be 1, not "2"`},
-	{`admin: {address: ":1"}`, `1:8: admin must be none, not a map`},
+	{`admin: {token: "a b"}`, `1:8: admin.token is sent in a header, so it cannot hold a space, a line break or anything but ASCII; make one with: openssl rand -hex 32`},
 	{`engine: fused`, `1:9: engine must be a map of keys and values, not "fused"`},
 	{`engine: {model: fuzed}`, `1:17: engine.model must be extended or fused, not "fuzed"; did you mean "fused"?`},
 	{`engine: {queueTimeout: 5}`, `1:24: engine.queueTimeout: "5" has no unit; write 5s for seconds, or use ms, m, h or d`},
@@ -63,7 +63,7 @@ var badFiles = []struct{ text, want string }{
 	{`listeners: {a: {address: ":1", limits: {headerBytes: 2MiB}}}`, `1:54: listeners.a.limits.headerBytes must be from 1KiB to 1MiB, not "2MiB"`},
 	{"listeners: [{address: \":1\"}]\nroutes: [{listeners: a, respond: {}}]", `1:12: listeners must be a map from names to settings, not a list`},
 	{`clientIP: {trustedProxies: [10.0.0.0/33]}`, `1:29: clientIP.trustedProxies must be an IP address or a CIDR range such as 10.0.0.0/8, not "10.0.0.0/33"`},
-	{`backends: {a: "http://a"}`, `1:15: backends.a must be a map with endpoints, host or pool, not "http://a"`},
+	{`backends: {a: "http://a"}`, `1:15: backends.a must be a map of keys and values, not "http://a"`},
 	{`backends: {a b: {endpoints: []}}`, `1:12: backends: "a b" is not a valid name; use up to 128 letters, digits, dots, hyphens and underscores
 1:29: backends."a b".endpoints is an empty list; add an entry`},
 	{`backends: {a: {endpoints: [{weight: 0}], host: upstrem}}`, `1:28: endpoints: the key url is missing; add it
@@ -72,7 +72,7 @@ var badFiles = []struct{ text, want string }{
 	{`backends: {a: {endpoints: "http://a", host: a/b}}`, `1:45: backends.a.host: "a/b" is not a host; write preserve, upstream, or a name with an optional port`},
 	{"backends: {api: {endpoints: \"http://a\"}}\nroutes: [{backend: apy}, {backend: other}]", `2:20: backend: unknown backend "apy"; did you mean "api"?
 2:36: backend: unknown backend "other"; define it, or use api, or write a URL such as http://app:8000`},
-	{`routes: [{backend: "https://a"}]`, `1:20: backend: the scheme of "https://a" is not supported; use http://host:port or unix:///path/to.sock`},
+	{`routes: [{backend: "https://a"}]`, `1:20: backend: the scheme of "https://a" is not supported; use http://host:port, unix:///path/to.sock or dns+srv://name`},
 	{`routes: [{backend: "a:80"}]`, `1:20: backend: "a:80" has no scheme; write a URL such as http://app:8000`},
 	{`routes: [{backend: "http://u:pw@a"}]`, `1:20: backend: the URL has a user name or password; send them with requestHeaders, as Authorization`},
 	{`routes: [{backend: "http://::1"}]`, `1:20: backend: "http://::1" is not a valid URL; write http://host[:port][/base-path], with an IPv6 address in brackets`},

@@ -78,6 +78,7 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 		return nil, err
 	}
 
+	s.admin.expect(cfg)
 	s.current.Store(next)
 	s.switchListeners(cfg, listeners)
 	closeBackends(old, next)

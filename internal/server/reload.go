@@ -64,6 +64,9 @@ func (s *Server) reload() (config.Problems, error) {
 	}
 	cfg, problems := config.LoadPartial(old.Sources.Path)
 	if cfg.Sources == nil {
+		seen := *old.Sources
+		seen.Loaded = seen.Stamp()
+		s.reloads.sources.Store(&seen)
 		return nil, fmt.Errorf("%s is no longer a regular file", old.Sources.Path)
 	}
 	s.reloads.sources.Store(cfg.Sources)
@@ -85,6 +88,7 @@ func needsRestart(old, next *config.Config) string {
 		name    string
 		changed bool
 	}{
+		{"admin.address", adminAddress(old) != adminAddress(next)},
 		{"engine.model", a.Model != b.Model},
 		{"engine.reactors", a.Reactors != b.Reactors},
 		{"engine.upstreamReactors", a.UpstreamReactors != b.UpstreamReactors},
@@ -93,6 +97,7 @@ func needsRestart(old, next *config.Config) string {
 		{"engine.queue", a.Queue != b.Queue},
 		{"engine.queueTimeout", a.QueueTimeout != b.QueueTimeout},
 		{"engine.overload", a.Overload != b.Overload},
+		{"tracing", !old.Tracing.Equal(next.Tracing)},
 	} {
 		if setting.changed {
 			return setting.name

@@ -22,10 +22,15 @@ import (
 	"tandem/internal/exchange"
 	"tandem/internal/handover"
 	"tandem/internal/telemetry"
+	"tandem/internal/tracing"
 )
 
-// ownDescriptors allows for listeners, logs, name lookups and the runtime.
-const ownDescriptors = 16
+const (
+	// ownDescriptors allows for listeners, logs, name lookups and the runtime.
+	ownDescriptors = 16
+	// maxCopies bounds the mirrored requests under way, each of which may buffer 1 MiB.
+	maxCopies = 1024
+)
 
 // Server is a running gateway.
 type Server struct {
@@ -33,6 +38,10 @@ type Server struct {
 	front     *frontend.Frontend
 	clients   *backend.Clients
 	accessLog *telemetry.AccessLog
+	// admin is nil if there is no admin listener.
+	admin *onlooker
+	// tracer is nil when tracing is off.
+	tracer *tracing.Tracer
 
 	current atomic.Pointer[generation]
 	reloads reloads
@@ -66,26 +75,33 @@ func start(cfg *config.Config, accessLog io.Writer, wrap func(exchange.Router) e
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{
-		stages: stages, clients: backend.New(stages.upstreams), accessLog: telemetry.NewAccessLog(accessLog),
-		sockets: sockets, listeners: map[string]*listener{},
-	}
 	// Each loop has three: its poller, and two ways to wake that.
 	descriptors := int(min(limit.Cur, math.MaxInt32)) - ownDescriptors - 3*len(stages.loops)
+	s := &Server{
+		stages: stages, clients: backend.New(stages.upstreams, min(descriptors/32, maxCopies)), accessLog: telemetry.NewAccessLog(accessLog),
+		sockets: sockets, listeners: map[string]*listener{},
+	}
 	s.front = frontend.New(frontend.Stages{
 		Main: stages.main, Reactors: stages.clients, Handlers: stages.handlers,
 		Engine:         &exchange.Engine{Router: wrap((*router)(s)), Callbacks: callback.New(stages.callbacks), Ended: s.ended},
 		MaxConnections: descriptors - descriptors/16, Exhausted: s.clients.CloseIdle,
 	})
+	if s.tracer, err = startTracing(cfg); err != nil {
+		s.close()
+		return nil, err
+	}
 
 	s.changing.Lock()
-	_, err = s.apply(cfg)
+	if err = s.bindAdmin(cfg); err == nil {
+		_, err = s.apply(cfg)
+	}
 	s.changing.Unlock()
 	if err != nil {
 		s.close()
 		return nil, err
 	}
 	s.ready.Store(true)
+	s.admin.serve()
 	// A held request has a connection on each side.
 	slog.Info(fmt.Sprintf("ready: model %s, room for %d held requests (descriptor limit %d)", cfg.Engine.Model, max(descriptors/2, 0), limit.Cur))
 	notify(fmt.Sprintf("MAINPID=%d\n%s", os.Getpid(), daemon.SdNotifyReady))
@@ -97,10 +113,21 @@ func start(cfg *config.Config, accessLog io.Writer, wrap func(exchange.Router) e
 type router Server
 
 // Dispatch pins the exchange to the generation that is current now.
-func (r *router) Dispatch(x *exchange.Exchange) { r.current.Load().table.Dispatch(x) }
+func (r *router) Dispatch(x *exchange.Exchange) {
+	if r.tracer != nil {
+		r.tracer.Begin(x)
+	}
+	r.current.Load().table.Dispatch(x)
+}
 
 // ended sees every client's exchange once, on any goroutine.
 func (s *Server) ended(x *exchange.Exchange) {
+	if s.admin != nil {
+		s.admin.requests.Record(x)
+	}
+	if s.tracer != nil {
+		s.tracer.End(x, s.current.Load().config)
+	}
 	if settings := s.current.Load().config.AccessLog; settings != nil {
 		s.accessLog.Record(x, settings)
 	}

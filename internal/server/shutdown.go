@@ -30,7 +30,7 @@ func (s *Server) Upgrade(ctx context.Context) bool {
 		return false
 	}
 	s.succeeded = true
-	// The admin listener closes here: from now on its callers mean the new process.
+	s.admin.stopListening() // from now on its callers mean the new process
 	slog.Info(fmt.Sprintf("upgraded: process %d has taken over from process %d", pid, os.Getpid()))
 	return true
 }
@@ -77,6 +77,7 @@ func (s *Server) awaitIdle(ctx context.Context, limit time.Duration) bool {
 }
 
 func (s *Server) close() {
+	s.admin.close()
 	s.front.Close()
 	s.clients.Interrupt()
 	s.stages.stop()
@@ -85,4 +86,7 @@ func (s *Server) close() {
 		closeBackends(g, new(generation))
 	}
 	s.accessLog.Close()
+	if s.tracer != nil {
+		s.tracer.Close()
+	}
 }
