@@ -78,6 +78,11 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 		return nil, err
 	}
 
+	for _, settings := range cfg.Backends {
+		if b := old.backends[settings.Name]; b != nil {
+			b.Update(settings)
+		}
+	}
 	s.admin.expect(cfg)
 	s.current.Store(next)
 	s.switchListeners(cfg, listeners)
