@@ -190,7 +190,7 @@ func (a *attempt) count() {
 	x, url := a.call.x, &a.endpoint.URL
 	if x.Trace != nil {
 		a.trace = x.Trace.Attempt(x, exchange.Attempt{
-			Host: url.Host, Port: url.Port, Address: a.endpoint.Address.String(), BasePath: url.BasePath,
+			Host: url.Host, Port: url.Port, Address: a.endpoint.Address.String(), BasePath: url.PublicPath(),
 			Earlier: int(x.Attempts), Hedge: a.hedge,
 		})
 	}

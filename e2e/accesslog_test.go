@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -93,4 +95,21 @@ func TestUnreadAccessLogBlocksNothingAndCountsWhatItDrops(t *testing.T) {
 		equal(r, "lines written and dropped", len(g.accessLog())+dropped, requests)
 		contains(r, "standard error", g.stderr.String(), "gateway: warning: access log dropped ")
 	})
+}
+
+func TestABackendsSecretPathReachesOnlyTheUpstream(t *testing.T) {
+	t.Parallel()
+	r := &rig{T: t, model: "extended", reactors: 1, env: []string{"HOOK=hush"}}
+	defer r.tearDown()
+	s := r.site("routes: [{backend: '%s/hooks/${HOOK}'}]", r.upstream().serve(echo).url)
+	reply := s.get("/a")
+	equal(t, "target", reply.seen().target(), "/hooks/hush/a")
+	explain := exec.Command(binary(t), "explain", "--config", filepath.Join(s.dir, "gateway.yaml"), "GET", "/a")
+	explain.Env = environment(r.env...)
+	explained, err := explain.Output()
+	must(t, err)
+	for _, shown := range []string{s.logged(reply.id()).Backend, string(explained)} {
+		contains(t, "output", shown, "/REDACTED-")
+		equal(t, "the secret shows", strings.Contains(shown, "hush"), false)
+	}
 }

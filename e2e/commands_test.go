@@ -200,7 +200,8 @@ func TestTakenAddressStopsTheStart(t *testing.T) {
 
 func TestProxyCommandFrontsOneService(t *testing.T) {
 	eachModel(t, func(r *rig) {
-		g := r.launch("proxy", "--to", r.upstream().serve(echo).url, "--listen", "127.0.0.1:0", "--model", r.model)
+		g := r.launch("proxy", "--to", r.upstream().serve(echo).url, "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0", "--model", r.model)
+		contains(r, "standard error", g.stderr.String(), "gateway: admin on http://127.0.0.1:")
 		contains(r, "standard error", g.stderr.String(), "gateway: listening on "+g.url()+" (default)\n", "gateway: ready: model "+r.model+", ")
 		reply := g.do(post("/a//b?c", "body"))
 		equal(r, "request line", reply.seen().line, "POST /a//b?c HTTP/1.1")
@@ -213,7 +214,7 @@ func TestDemoServesItsFourUpstreams(t *testing.T) {
 	t.Parallel()
 	r := &rig{T: t}
 	defer r.tearDown()
-	g := r.launch("demo", "--listen", "127.0.0.1:0")
+	g := r.launch("demo", "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0")
 	// The built-in upstreams live as long as the process, and so do the pooled
 	// connections to them: there is no baseline to return to.
 	defer g.stop()

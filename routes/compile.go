@@ -38,7 +38,7 @@ func Compile(cfg *config.Config, proxy func(exchange.Destination) exchange.Actio
 	for _, route := range cfg.Routes {
 		var scope placeholder.Scope
 		patterns := parsePatterns(route, &scope)
-		name := cmp.Or(route.Name, placeholder.Redacted(patterns[0].text))
+		name := cmp.Or(route.Name, patterns[0].text.Redacted())
 		var chains []*exchange.Route
 		for _, p := range patterns {
 			// Only a prefix rewrite depends on which pattern matched.

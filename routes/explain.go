@@ -149,7 +149,7 @@ func (r *report) upstreamRequest(x *exchange.Exchange, settings *config.Settings
 	if len(backend.Endpoints) > 1 {
 		title += fmt.Sprintf(", the first of %d endpoints", len(backend.Endpoints))
 	}
-	r.section(title, string(http1.AppendRequest(nil, &x.Request, url.BasePath, host)))
+	r.section(title, string(http1.AppendRequest(nil, &x.Request, url.PublicPath(), host)))
 }
 
 func (r *report) reply(x *exchange.Exchange) {

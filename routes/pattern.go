@@ -79,7 +79,7 @@ func parsePatterns(route *config.Route, scope *placeholder.Scope) []pattern {
 	return patterns
 }
 
-func (p *pattern) describe() string { return p.kind.String() + " " + placeholder.Redacted(p.text) }
+func (p *pattern) describe() string { return p.kind.String() + " " + p.text.Redacted() }
 
 func (p *pattern) parseLiteral(scope *placeholder.Scope) {
 	path := []byte(p.text.Value)

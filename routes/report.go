@@ -10,7 +10,6 @@ import (
 
 	"tandem/internal/config"
 	"tandem/internal/exchange"
-	"tandem/internal/placeholder"
 	"tandem/internal/target"
 )
 
@@ -62,7 +61,7 @@ func (r *rule) label() string {
 }
 
 func matched(x *exchange.Exchange, r *rule) []string {
-	lines := []string{row(r.kind.String(), placeholder.Redacted(r.text))}
+	lines := []string{row(r.kind.String(), r.text.Redacted())}
 	lines = appendRow(lines, "hosts", texts(r.config.Hosts))
 	lines = appendRow(lines, "listeners", r.config.Listeners)
 	lines = appendRow(lines, "methods", r.config.Methods)
@@ -87,10 +86,10 @@ func settings(route *config.Route) []string {
 	if rewrite := route.Rewrite; rewrite != nil {
 		var steps []string
 		if rewrite.Prefix != nil {
-			steps = append(steps, "prefix "+cmp.Or(placeholder.Redacted(*rewrite.Prefix), `""`))
+			steps = append(steps, "prefix "+cmp.Or(rewrite.Prefix.Redacted(), `""`))
 		}
 		if rewrite.Path != nil {
-			steps = append(steps, "path "+placeholder.Redacted(*rewrite.Path))
+			steps = append(steps, "path "+rewrite.Path.Redacted())
 		}
 		lines = appendRow(lines, "rewrite", slices.Concat(steps, removals(rewrite.Query.Remove), pairs("set ", rewrite.Query.Set, "=")))
 	}
@@ -145,7 +144,7 @@ func appendRow(lines []string, label string, values []string) []string {
 
 func texts(list []config.Text) (values []string) {
 	for _, text := range list {
-		values = append(values, placeholder.Redacted(text))
+		values = append(values, text.Redacted())
 	}
 	return values
 }
@@ -159,7 +158,7 @@ func removals(names []config.Text) (steps []string) {
 
 func pairs(verb string, list config.Pairs, separator string) (values []string) {
 	for _, pair := range list {
-		values = append(values, verb+placeholder.Redacted(pair.Name)+separator+placeholder.Redacted(pair.Value))
+		values = append(values, verb+pair.Name.Redacted()+separator+pair.Value.Redacted())
 	}
 	return values
 }

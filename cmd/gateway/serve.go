@@ -44,7 +44,7 @@ func runCommand() *cobra.Command {
 }
 
 func proxyCommand() *cobra.Command {
-	var to, listen string
+	var to, listen, admin string
 	model := modelFlag(config.ModelExtended)
 	cmd := &cobra.Command{
 		Use:     "proxy --to URL",
@@ -55,7 +55,7 @@ func proxyCommand() *cobra.Command {
 			if to == "" {
 				return errors.New("--to is required, as in: gateway proxy --to http://localhost:3000")
 			}
-			cfg, problems := config.Proxy(listen, to)
+			cfg, problems := config.Proxy(listen, admin, to)
 			if problems.HasErrors() {
 				return fmt.Errorf("%s: %s", problems[0].Pos.File, problems[0].Message)
 			}
@@ -65,6 +65,7 @@ func proxyCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the upstream's `URL`: http://host:port or unix:///path/to.sock")
 	cmd.Flags().StringVar(&listen, "listen", ":8080", "the `address` to listen on")
+	cmd.Flags().StringVar(&admin, "admin", "", "the `address` of the admin listener, or none (default 127.0.0.1:9901, if that is free)")
 	cmd.Flags().Var(&model, "model", "the engine model: extended or fused")
 	return cmd
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -75,7 +76,7 @@ func parseSRVURL(t Text) (URL, error) {
 	if _, err := netip.ParseAddr(u.Host); err == nil || strings.Contains(authority, ":") {
 		return URL{}, fmt.Errorf("%s has an address or a port, which the SRV records give; write dns+srv://_service._tcp.name", t.Quote())
 	}
-	return URL{Scheme: SchemeSRV, Host: u.Host, Address: u.Host, Authority: u.Host, BasePath: u.BasePath}, nil
+	return URL{Scheme: SchemeSRV, Host: u.Host, Address: u.Host, Authority: u.Host, BasePath: u.BasePath, mask: u.mask}, nil
 }
 
 func parseHTTPURL(t Text) (URL, error) {
@@ -108,12 +109,17 @@ func parseHTTPURL(t Text) (URL, error) {
 		host += "%" + zone
 	}
 	digits := strconv.Itoa(int(port))
-	return URL{
+	parsed := URL{
 		Scheme: SchemeHTTP, Host: host, Port: port,
 		Address:   net.JoinHostPort(host, digits),
 		Authority: strings.TrimSuffix(net.JoinHostPort(bare, digits), ":80"),
 		BasePath:  strings.TrimRight(u.EscapedPath(), "/"),
-	}, nil
+	}
+	if t.Secret() && parsed.BasePath != "" {
+		sum := sha256.Sum256([]byte(parsed.BasePath))
+		parsed.mask = fmt.Sprintf("/%s-%x", hidden, sum[:6])
+	}
+	return parsed, nil
 }
 
 // binding is a listener's claim on a port. The host is empty for every interface.

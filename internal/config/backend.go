@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // The values of Backend.Host that are not a name.
 const (
@@ -72,12 +75,17 @@ type URL struct {
 	// BasePath goes before each request's path. It is percent-encoded, and is either empty or starts
 	// with a slash and does not end with one.
 	BasePath string
+	// mask stands for a BasePath that was filled in, which may be a secret, as a webhook's is.
+	mask string
 }
 
-// String gives the URL in a form that is the same for every spelling of it.
+// PublicPath is the BasePath for logs and reports. Different paths stay different.
+func (u URL) PublicPath() string { return cmp.Or(u.mask, u.BasePath) }
+
+// String gives the URL in a form that is the same for every spelling of it, and holds no secret path.
 func (u URL) String() string {
 	if u.Scheme == SchemeUnix {
 		return "unix://" + u.Address
 	}
-	return string(u.Scheme) + "://" + u.Authority + u.BasePath
+	return string(u.Scheme) + "://" + u.Authority + u.PublicPath()
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"reflect"
 	"regexp"
@@ -51,17 +50,6 @@ func (d *decoder) noteFilled(f *field, t Text, v reflect.Value) {
 	} else if b != nil {
 		d.filled[filledValue{text: b.Name}] = true
 	}
-}
-
-// PublicName returns the name of a backend for those who may not see secrets. A URL that was filled
-// in, as a webhook's is, has a checksum in place of its path.
-func (c *Config) PublicName(b *Backend) string {
-	if !b.Implicit || !c.filled[filledValue{text: b.Name}] || b.Endpoints[0].URL.BasePath == "" {
-		return b.Name
-	}
-	url := b.Endpoints[0].URL
-	url.BasePath = fmt.Sprintf("/%s-%08x", hidden, crc32.ChecksumIEEE([]byte(b.Name)))
-	return url.String()
 }
 
 // Redacted returns the text with the parts that were filled in hidden.

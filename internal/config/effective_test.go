@@ -79,12 +79,12 @@ func TestTheEffectiveConfigurationHidesSecrets(t *testing.T) {
 func TestAFilledInURLHasAPublicNameWithoutItsPath(t *testing.T) {
 	t.Setenv("WORD", "hush")
 	c := mustParse(t, `routes: [{backend: "http://a/${WORD}"}, {backend: "http://a/${WORD}2"}, {backend: "http://${WORD}"}, {backend: "http://a/open"}]`)
-	first, second := c.PublicName(c.Backends[0]), c.PublicName(c.Backends[1])
+	first, second := c.Backends[0].Name, c.Backends[1].Name
 	if first == second || !strings.HasPrefix(first, "http://a/REDACTED-") || strings.Contains(first+second, "hush") {
 		t.Errorf("the names are %s and %s", first, second)
 	}
-	equal(t, "a URL with no path", c.PublicName(c.Backends[2]), "http://hush")
-	equal(t, "a URL that is written out", c.PublicName(c.Backends[3]), "http://a/open")
+	equal(t, "a URL with no path", c.Backends[2].Name, "http://hush")
+	equal(t, "a URL that is written out", c.Backends[3].Name, "http://a/open")
 }
 
 func TestOnlyAWrittenAdminAddressCountsAsConfigured(t *testing.T) {

@@ -75,8 +75,9 @@ func Parse(name string, data []byte) (*Config, Problems) {
 }
 
 // Proxy builds the configuration of a one-line reverse proxy from the address listen (":8080" if
-// empty) to the URL to. The File of a problem's position is "--listen" or "--to".
-func Proxy(listen, to string) (*Config, Problems) {
+// empty) to the URL to. admin is an address, "none", or empty for the default. The File of a
+// problem's position is the flag: "--listen", "--admin" or "--to".
+func Proxy(listen, admin, to string) (*Config, Problems) {
 	d := newDecoder(format(), system{})
 	d.doc = initial[document](d.shapes)
 	address := Text{Value: listen, Pos: Pos{"--listen", 1, 1}}
@@ -84,6 +85,11 @@ func Proxy(listen, to string) (*Config, Problems) {
 		d.doc.Listen = listen
 	}
 	d.addDefaultListener(address.Pos)
+	if admin == "none" {
+		d.doc.Admin = nil
+	} else if given := (Text{Value: admin, Pos: Pos{"--admin", 1, 1}}); admin != "" && d.accept(given.Pos, checkAddress(d, &given)) {
+		d.doc.Admin = &Admin{Pos: given.Pos, Address: given}
+	}
 
 	r := initial[Route](d.shapes)
 	r.Pos = Pos{"--to", 1, 1}

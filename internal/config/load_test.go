@@ -77,7 +77,7 @@ func TestDefaultsAreFilledIn(t *testing.T) {
 			Pool:      Pool{MaxIdle: 10000, IdleTimeout: 90 * time.Second},
 			Balance:   Balance{Method: RoundRobin},
 			DNS:       DNS{Refresh: 10 * time.Second},
-			Endpoints: []Endpoint{{Pos: at, Weight: 1, URL: URL{SchemeHTTP, "app", 80, "app:80", "app", ""}}},
+			Endpoints: []Endpoint{{Pos: at, Weight: 1, URL: URL{SchemeHTTP, "app", 80, "app:80", "app", "", ""}}},
 		},
 	})
 	equal(t, "statuses", []int{c.Routes[1].Respond.Status, c.Routes[2].Redirect.Status}, []int{200, 302})
@@ -114,8 +114,8 @@ routes:
 	})
 	r := c.Routes[0]
 	equal(t, "endpoints", r.Backend.Endpoints, []Endpoint{
-		{Pos{"g.yaml", 9, 19}, URL{SchemeUnix, "", 0, "/run/a.sock", "localhost", ""}, 1},
-		{Pos{"g.yaml", 9, 41}, URL{SchemeHTTP, "::1", 81, "[::1]:81", "[::1]:81", "/a%20b"}, 3},
+		{Pos{"g.yaml", 9, 19}, URL{SchemeUnix, "", 0, "/run/a.sock", "localhost", "", ""}, 1},
+		{Pos{"g.yaml", 9, 41}, URL{SchemeHTTP, "::1", 81, "[::1]:81", "[::1]:81", "/a%20b", ""}, 3},
 	})
 	equal(t, "position", r.Pos, Pos{"g.yaml", 11, 5})
 	equal(t, "hosts", values(r.Hosts), []string{"api.example.com", "*.b.org", "::1"})
@@ -168,7 +168,7 @@ func TestOtherSpellingsOfAFileLoadAlike(t *testing.T) {
 }
 
 func TestProxyTakesItsValuesLiterally(t *testing.T) {
-	c, problems := Proxy("127.0.0.1:0", "unix:///run/${A}.sock")
+	c, problems := Proxy("127.0.0.1:0", "", "unix:///run/${A}.sock")
 	if c == nil {
 		t.Fatal(problems)
 	}
@@ -176,7 +176,7 @@ func TestProxyTakesItsValuesLiterally(t *testing.T) {
 	equal(t, "socket", c.Routes[0].Backend.Endpoints[0].URL.Address, "/run/${A}.sock")
 	equal(t, "timeouts", c.Routes[0].Timeouts.Connect, 5*time.Second)
 
-	_, problems = Proxy("80", "app")
+	_, problems = Proxy("80", "", "app")
 	equal(t, "problems", problems.String(), `--listen:1:1: "80" is a port, not an address; write ":80"
 --to:1:1: "app" has no scheme; write a URL such as http://app:8000`)
 }

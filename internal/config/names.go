@@ -100,7 +100,7 @@ func (d *decoder) implicitBackend(t Text) (*Backend, error) {
 	// The address tells apart URLs that differ only in an IPv6 zone.
 	name := u.String()
 	if strings.Contains(u.Host, "%") {
-		name = string(u.Scheme) + "://" + u.Address + u.BasePath
+		name = string(u.Scheme) + "://" + u.Address + u.PublicPath()
 	}
 	if b := d.implicit[name]; b != nil {
 		return b, nil

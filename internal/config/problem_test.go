@@ -59,7 +59,7 @@ var badFiles = []struct{ text, want string }{
 	{"listen: :1\nlisteners: {a: {address: \":2\"}}", `2:1: listeners cannot be used together with listen at 1:1; keep one of them`},
 	{"listeners:\n  a: {address: \":80\"}\n  b: {address: \"127.0.0.1:80\"}", `3:16: listeners.b.address: "127.0.0.1:80" is already taken by the listener at 2:16; give each listener its own port`},
 	{`listeners: {a: {}}`, `1:13: listeners: the key address is missing; add it`},
-	{`listeners: {a: {adress: ":1"}}`, `1:17: unknown key "adress" in listeners.a; did you mean "address"?`},
+	{`listeners: {a: {adress: ":1"}}`, `1:17: unknown key "adress" in listeners.a; did you mean "address"?`}, //nolint:misspell // that is the test
 	{`listeners: {a: {address: ":1", limits: {headerBytes: 2MiB}}}`, `1:54: listeners.a.limits.headerBytes must be from 1KiB to 1MiB, not "2MiB"`},
 	{"listeners: [{address: \":1\"}]\nroutes: [{listeners: a, respond: {}}]", `1:12: listeners must be a map from names to settings, not a list`},
 	{`clientIP: {trustedProxies: [10.0.0.0/33]}`, `1:29: clientIP.trustedProxies must be an IP address or a CIDR range such as 10.0.0.0/8, not "10.0.0.0/33"`},

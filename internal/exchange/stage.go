@@ -45,7 +45,7 @@ type Attempt struct {
 	// Host and Port are the endpoint's as configured, and Address is what that resolved to.
 	Host, Address string
 	Port          uint16
-	// BasePath goes before the request's path.
+	// BasePath goes before the request's path. It is masked if it is a secret.
 	BasePath string
 	// Earlier is how many tries came before.
 	Earlier int

@@ -35,19 +35,10 @@ func (s *Scope) Warnf(pos config.Pos, format string, args ...any) {
 	s.Problems[len(s.Problems)-1].Warning = true
 }
 
-// Redacted returns text without the parts that came from a variable or a file.
-func Redacted(text config.Text) string {
-	s := text.Value
-	for _, span := range slices.Backward(text.Filled) {
-		s = s[:span.Start] + redacted + s[span.End:]
-	}
-	return s
-}
-
 // Name returns text that takes no placeholders, such as the name of a field to add.
 func (s *Scope) Name(text config.Text) string {
 	if s.Redact {
-		return Redacted(text)
+		return text.Redacted()
 	}
 	return text.Value
 }

@@ -62,10 +62,10 @@ func (o *onlooker) Routes(page admin.Page) admin.Routes {
 	for _, route := range admin.Cut(cfg.Routes, page) {
 		described := describeRoute(route)
 		if route.Backend != nil {
-			described.Backend = cfg.PublicName(route.Backend)
+			described.Backend = route.Backend.Name
 		}
 		for _, share := range route.Split {
-			described.Split = append(described.Split, cfg.PublicName(share.Backend))
+			described.Split = append(described.Split, share.Backend.Name)
 		}
 		list.Routes = append(list.Routes, described)
 	}
@@ -148,7 +148,7 @@ func (o *onlooker) Backends(page admin.Page) admin.Backends {
 	for _, settings := range admin.Cut(g.config.Backends, page) {
 		state := g.backends[settings.Name].Snapshot(reactor.Now())
 		b := admin.Backend{
-			Name: g.config.PublicName(settings), Breaker: strings.ReplaceAll(state.Breaker, "-", "_"),
+			Name: settings.Name, Breaker: strings.ReplaceAll(state.Breaker, "-", "_"),
 			Limit: state.Limit, Queued: state.Queued, Endpoints: []admin.Endpoint{},
 		}
 		if settings.Concurrency != nil {
@@ -169,7 +169,7 @@ func (o *onlooker) Backends(page admin.Page) admin.Backends {
 
 func (o *onlooker) SetDrained(name admin.EndpointName, drained bool) error {
 	g := o.server.current.Load()
-	i := slices.IndexFunc(g.config.Backends, func(b *config.Backend) bool { return g.config.PublicName(b) == name.Backend })
+	i := slices.IndexFunc(g.config.Backends, func(b *config.Backend) bool { return b.Name == name.Backend })
 	if i < 0 {
 		return fmt.Errorf("there is no backend %.200q; %w", name.Backend, admin.ErrUnknown)
 	}

@@ -86,7 +86,7 @@ func start(cfg *config.Config, accessLog io.Writer, wrap func(exchange.Router) e
 		Engine:         &exchange.Engine{Router: wrap((*router)(s)), Callbacks: callback.New(stages.callbacks), Ended: s.ended},
 		MaxConnections: descriptors - descriptors/16, Exhausted: s.clients.CloseIdle,
 	})
-	if s.tracer, err = startTracing(cfg); err != nil {
+	if s.tracer, err = tracing.Start(cfg.Tracing); err != nil {
 		s.close()
 		return nil, err
 	}

@@ -160,7 +160,7 @@ func (m *spanMaker) describeServer(r *record) (name string) {
 	m.add(semconv.HTTPRequestBodySize(int(r.bytesIn)), semconv.HTTPResponseBodySize(int(r.bytesOut)), reasonKey.String(r.reason.String()))
 	m.text(requestIDKey, r.id)
 	m.text(listenerKey, r.listener)
-	m.text(backendKey, m.secrets.backends[r.backend])
+	m.text(backendKey, r.backend)
 	return name
 }
 
@@ -177,8 +177,8 @@ func (m *spanMaker) describeAttempt(a *attempt) (name string) {
 		peer, _ := netip.ParseAddrPort(a.Address)
 		m.peer(peer)
 	}
-	m.text(semconv.URLFullKey, "http://"+authority+m.secrets.basePath(a)+m.secrets.target(a.target))
-	m.text(backendKey, m.secrets.backends[a.record.backend])
+	m.text(semconv.URLFullKey, "http://"+authority+a.BasePath+m.secrets.target(a.target))
+	m.text(backendKey, a.record.backend)
 	if a.Earlier > 0 {
 		m.add(semconv.HTTPRequestResendCount(a.Earlier))
 	}

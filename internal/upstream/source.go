@@ -163,8 +163,8 @@ func targetURL(configured config.URL, t discovery.Target) config.URL {
 	}
 	name := strings.TrimSuffix(t.Host, ".")
 	address := net.JoinHostPort(name, strconv.Itoa(int(t.Port)))
-	return config.URL{
-		Scheme: config.SchemeHTTP, Host: name, Port: t.Port,
-		Address: address, Authority: strings.TrimSuffix(address, ":80"), BasePath: configured.BasePath,
-	}
+	url := configured
+	url.Scheme, url.Host, url.Port = config.SchemeHTTP, name, t.Port
+	url.Address, url.Authority = address, strings.TrimSuffix(address, ":80")
+	return url
 }
