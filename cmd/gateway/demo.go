@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -39,14 +38,12 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			defer upstreams.Close()
-			// The second try also makes up for an admin port that was taken just after it was found free.
-			if err = serveDemo(cmd, upstreams, flags); errors.Is(err, syscall.EADDRINUSE) {
-				if !cmd.Flags().Changed("listen") {
-					flags.listen = freeLoopbackPort
+			for name, address := range map[string]*string{"listen": &flags.listen, "admin": &flags.admin} {
+				if !cmd.Flags().Changed(name) && taken(*address) {
+					*address = freeLoopbackPort
 				}
-				err = serveDemo(cmd, upstreams, flags)
 			}
-			return err
+			return serveDemo(cmd, upstreams, flags)
 		},
 	}
 	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "the `address` to listen on; if the default is taken, a free port is used")
@@ -58,14 +55,7 @@ func demoCommand() *cobra.Command {
 }
 
 func serveDemo(cmd *cobra.Command, upstreams *demo.Upstreams, flags demoFlags) error {
-	admin, err := vacant(flags.admin)
-	if errors.Is(err, syscall.EADDRINUSE) && !cmd.Flags().Changed("admin") {
-		admin, err = vacant(freeLoopbackPort)
-	}
-	if err != nil {
-		return fmt.Errorf("--admin: %w", err)
-	}
-	cfg, problems := config.Parse("demo", upstreams.Config(flags.listen, admin.String()))
+	cfg, problems := config.Parse("demo", upstreams.Config(flags.listen, flags.admin))
 	if problems.HasErrors() {
 		return errors.New(problems[0].Message)
 	}
@@ -73,18 +63,12 @@ func serveDemo(cmd *cobra.Command, upstreams *demo.Upstreams, flags demoFlags) e
 	if term.IsTerminal(int(os.Stdout.Fd())) {
 		cfg.AccessLog.Format = config.LogText // the log cannot see the terminal through the filter
 	}
-	restore, err := filterStdout(demo.CopyLog)
-	if err != nil {
-		return err
-	}
-	defer restore()
-
 	// The traffic ends with the signal, so that the drain does not wait for its held requests.
 	running, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	return serve(cfg, func(s *server.Server, console io.Writer) {
+	return serve(cfg, demo.QuietLog{Out: os.Stdout}, func(s *server.Server, console io.Writer) {
 		gateway := reachable(s.Addresses()[0])
-		fmt.Fprint(console, demo.Tour(gateway.String(), reachable(admin).String()))
+		fmt.Fprint(console, demo.Tour(gateway.String(), reachable(s.AdminAddress()).String()))
 		if !flags.noTraffic {
 			fmt.Fprint(console, "Background requests feed the dashboard and are left out of this log; --no-traffic stops them.\n\n")
 			go demo.Traffic(running, gateway)
@@ -92,14 +76,9 @@ func serveDemo(cmd *cobra.Command, upstreams *demo.Upstreams, flags demoFlags) e
 	})
 }
 
-// vacant returns an address that could be bound just now, with a real port in place of 0.
-func vacant(address string) (netip.AddrPort, error) {
+func taken(address string) bool {
 	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return netip.AddrPort{}, err
-	}
-	defer listener.Close()
-	return netip.ParseAddrPort(listener.Addr().String())
+	return err != nil || listener.Close() != nil
 }
 
 // reachable puts loopback in place of "every interface".
@@ -108,29 +87,6 @@ func reachable(bound netip.AddrPort) netip.AddrPort {
 		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), bound.Port())
 	}
 	return bound
-}
-
-// filterStdout passes what is written to os.Stdout through filter, until restore.
-func filterStdout(filter func(out io.Writer, in io.Reader)) (restore func(), err error) {
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return nil, fmt.Errorf("filter the access log: %w", err)
-	}
-	stdout, done := os.Stdout, make(chan struct{})
-	os.Stdout = writer
-	go func() {
-		defer close(done)
-		defer reader.Close()
-		filter(stdout, reader)
-	}()
-	return func() {
-		os.Stdout = stdout
-		_ = writer.Close() // which ends the filter
-		select {
-		case <-done:
-		case <-time.After(time.Second): // nobody reads the output
-		}
-	}, nil
 }
 
 func demoUpstreamsCommand() *cobra.Command {

@@ -31,7 +31,7 @@ func runCommand() *cobra.Command {
 			}
 			watching, stop := context.WithCancel(cmd.Context())
 			defer stop()
-			return serve(cfg, func(s *server.Server, _ io.Writer) {
+			return serve(cfg, cmd.OutOrStdout(), func(s *server.Server, _ io.Writer) {
 				if watch {
 					go s.Watch(watching)
 				}
@@ -51,7 +51,7 @@ func proxyCommand() *cobra.Command {
 		Short:   "Send every request to one upstream",
 		Example: "  gateway proxy --to http://localhost:3000 --listen :8080",
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if to == "" {
 				return errors.New("--to is required, as in: gateway proxy --to http://localhost:3000")
 			}
@@ -60,7 +60,7 @@ func proxyCommand() *cobra.Command {
 				return fmt.Errorf("%s: %s", problems[0].Pos.File, problems[0].Message)
 			}
 			cfg.Engine.Model = config.Model(model)
-			return serve(cfg, nil)
+			return serve(cfg, cmd.OutOrStdout(), nil)
 		},
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the upstream's `URL`: http://host:port or unix:///path/to.sock")

@@ -15,7 +15,7 @@ import (
 )
 
 // serve runs the gateway until a signal has drained it. started may be nil.
-func serve(cfg *config.Config, started func(s *server.Server, console io.Writer)) error {
+func serve(cfg *config.Config, accessLog io.Writer, started func(s *server.Server, console io.Writer)) error {
 	// A log reader that goes away costs lines, not the process.
 	signal.Ignore(syscall.SIGPIPE)
 	stops := []os.Signal{syscall.SIGTERM, syscall.SIGINT}
@@ -36,7 +36,7 @@ func serve(cfg *config.Config, started func(s *server.Server, console io.Writer)
 	defer console.Close()
 	slog.SetDefault(slog.New(telemetry.Console{Out: console}))
 
-	s, err := server.Start(cfg, os.Stdout)
+	s, err := server.Start(cfg, accessLog)
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"fmt"
@@ -84,16 +83,15 @@ func fetch(ctx context.Context, transport *http.Transport, url string) {
 	}
 }
 
-// CopyLog copies an access log to its end, without the lines of Traffic's requests.
-func CopyLog(out io.Writer, log io.Reader) {
-	lines := bufio.NewReader(log)
-	for {
-		line, err := lines.ReadBytes('\n')
+// QuietLog passes on an access log without the lines of Traffic's requests.
+type QuietLog struct{ Out io.Writer }
+
+// Write takes whole lines, as the access log writes them.
+func (l QuietLog) Write(lines []byte) (int, error) {
+	for line := range bytes.Lines(lines) {
 		if !bytes.Contains(line, []byte(trafficHost)) {
-			_, _ = out.Write(line) // a reader that has gone costs lines, and nothing else
-		}
-		if err != nil {
-			return
+			_, _ = l.Out.Write(line) // a reader that has gone costs lines, and nothing else
 		}
 	}
+	return len(lines), nil
 }

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -135,6 +136,14 @@ func (o *onlooker) close() {
 		o.stopListening()
 		o.stages.Close()
 	}
+}
+
+// AdminAddress returns where the admin listener is bound. It is not valid if there is none.
+func (s *Server) AdminAddress() netip.AddrPort {
+	if s.admin == nil {
+		return netip.AddrPort{}
+	}
+	return s.admin.socket.Address
 }
 
 // adminAddress is "" for none.
