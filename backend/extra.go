@@ -81,7 +81,8 @@ func (c *call) retry(f *failure) bool {
 	a, pause := c.lead, f.wait
 	if f.status == 0 { // or else decline has paid already
 		// The backend's own refusals are final: they are there to keep load off it.
-		if a.state < dialling || !f.upstreamsFault() || !c.retryable() && !(f.unseen && c.retryableUnseen()) {
+		allowed := c.retryable() || f.unseen && c.retryableUnseen()
+		if a.state < dialling || !f.upstreamsFault() || !allowed {
 			return false
 		}
 		var ok bool

@@ -155,7 +155,8 @@ func (c *conn) over() bool {
 		c.shut = true
 		c.socket.CloseWrite()
 	}
-	return c.download == cut || c.upload != flowing || c.unwanted && !(c.keepAlive && c.decoder.AtMost(maxSkipBytes))
+	worthSkipping := c.keepAlive && c.decoder.AtMost(maxSkipBytes)
+	return c.download == cut || c.upload != flowing || c.unwanted && !worthSkipping
 }
 
 func (c *conn) finish() {

@@ -29,7 +29,7 @@ func peerFinished(event netpoll.IOEvent) bool { return event&unix.EPOLLRDHUP != 
 func peerState(fd int) PeerState {
 	watch := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
 	for {
-		if _, err := unix.Poll(watch, 0); err != unix.EINTR { //nolint:errorlint // Poll returns a bare Errno
+		if _, err := unix.Poll(watch, 0); err != unix.EINTR {
 			break
 		}
 	}
