@@ -161,9 +161,11 @@ func (c *call) end(f *failure) {
 	c.body.forget()
 	c.job = job{}
 	cl := c.client
-	cl.loop.Forget(&c.timer)
 	if len(cl.spare) < spareCalls {
 		cl.spare = append(cl.spare, c)
+		cl.loop.Schedule(&c.timer, 0) // it keeps its place, which the next exchange will need
+	} else {
+		cl.loop.Forget(&c.timer)
 	}
 
 	x.RequestBody.Abandon()

@@ -3,7 +3,6 @@ package backend
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -12,13 +11,12 @@ import (
 	"tandem/internal/message"
 )
 
-// errHead stands in for fasthttp's errors, which quote the head and so could put cookies in a log.
-var errHead = errors.New("the head is malformed")
-
 // headParser has fasthttp decide status, framing and keep-alive from a head that is already whole,
-// so that it never waits. fasthttp's serialiser would rewrite Date and drop repeated fields; the
-// fields are therefore copied from the wire by the strict check that runs first.
+// so that it never waits. It is shown only the lines that bear on those: it would refuse a reply
+// for a name in Trailer, and its copies of the other fields would go unused, since its serialiser
+// rewrites Date and drops repeated fields. The strict check copies those from the wire.
 type headParser struct {
+	digest []byte
 	source bytes.Reader
 	reader *bufio.Reader
 	header fasthttp.ResponseHeader
@@ -37,17 +35,17 @@ func newHeadParser() *headParser {
 	return p
 }
 
-// parse fills in response, which answers a request with the given method. It may change head.
+// parse fills in response, which answers a request with the given method.
 func (p *headParser) parse(head []byte, method string, response *message.Response) (replyPlan, error) {
-	reuse, refusal := http1.CheckResponse(head, response)
+	digest, reuse, refusal := http1.CheckResponse(p.digest[:0], head, response)
 	if refusal != nil {
 		return replyPlan{}, refusal
 	}
-	simplify(head, response.Header.Get("Trailer") != nil)
-	p.source.Reset(head)
+	p.digest = digest
+	p.source.Reset(digest)
 	p.reader.Reset(&p.source)
-	if p.header.Read(p.reader) != nil {
-		return replyPlan{}, errHead
+	if err := p.header.Read(p.reader); err != nil {
+		return replyPlan{}, err
 	}
 	length := p.header.ContentLength()
 	response.Status, response.Length = p.header.StatusCode(), max(int64(length), message.UnknownLength)
@@ -72,19 +70,4 @@ func (p *headParser) parse(head []byte, method string, response *message.Respons
 		plan.framing, plan.reusable = http1.UntilClose, false
 	}
 	return plan, nil
-}
-
-// simplify changes, in a head whose fields have been copied, the two things that fasthttp reads
-// differently from RFC 9110. It takes HTTP/1.2 for 1.0, and would miss the chunks; and it refuses
-// a reply that announces a trailer which it would not accept, where that field is merely dropped.
-func simplify(head []byte, announcesTrailer bool) {
-	minor := &head[len("HTTP/1.")]
-	*minor = min(*minor, '1')
-	if announcesTrailer {
-		for line := range bytes.Lines(head) {
-			if name, _, _ := bytes.Cut(line, []byte{':'}); message.EqualFold(name, "Trailer") {
-				name[0] = 'X'
-			}
-		}
-	}
 }

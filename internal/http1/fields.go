@@ -63,6 +63,8 @@ type hop struct {
 	keepAlive            []byte
 	hosts                int
 	trailers, expect     bool
+	// digest, unless it is nil, collects the lines that decide framing and persistence.
+	digest []byte
 }
 
 // readFields adds the end-to-end fields of a head to header, and digests the others.
@@ -79,7 +81,11 @@ func (h *hop) readFields(lines []byte, version message.Version, header *message.
 		if err != nil {
 			return err
 		}
-		switch roleOf(name) {
+		role := roleOf(name)
+		if h.digest != nil && (role == roleLength || role == roleCoding || role == roleConnection) {
+			h.digest = append(append(h.digest, line...), "\r\n"...)
+		}
+		switch role {
 		case endToEnd:
 			header.AddBytes(name, value)
 		case roleHost:

@@ -21,27 +21,28 @@ type Reuse struct {
 }
 
 // CheckResponse refuses a head, delimited by HeadScanner, that is malformed or ambiguous, and
-// copies its phrase and end-to-end fields into r. It leaves status and length to the caller.
-func CheckResponse(head []byte, r *message.Response) (Reuse, *Error) {
+// copies its phrase and end-to-end fields into r. It leaves status and length to the caller, and
+// for that appends to dst the part of the head that decides them, as a head of its own.
+func CheckResponse(dst, head []byte, r *message.Response) (digest []byte, _ Reuse, _ *Error) {
 	line, lines := cutLine(head)
 	versionText, rest, _ := bytes.Cut(line, []byte{' '})
 	code, phrase, _ := bytes.Cut(rest, []byte{' '})
 	version, err := parseVersion(versionText)
 	if err != nil || len(code) != 3 || code[0] < '1' || code[0] > '5' || !isDigit(code[1]) || !isDigit(code[2]) ||
 		!message.ValidValue(phrase) {
-		return Reuse{}, errStatusLine
+		return nil, Reuse{}, errStatusLine
 	}
 	r.Phrase = r.Header.Keep(phrase)
-	var h hop
+	h := hop{digest: append(append(append(append(dst, version.String()...), ' '), code...), "\r\n"...)}
 	if err := h.readFields(lines, version, &r.Header); err != nil {
-		return Reuse{}, err
+		return nil, Reuse{}, err
 	}
 	h.dropNamed(&r.Header)
 	// A 426 must name the protocols too (RFC 9110, section 15.5.22).
 	if len(h.protocols) > 0 && (string(code) == "101" || string(code) == "426") {
 		r.Header.Add("Upgrade", h.protocols)
 	}
-	return Reuse{Refused: !h.persistent(version), Within: idleLimit(h.keepAlive)}, nil
+	return append(h.digest, "\r\n"...), Reuse{Refused: !h.persistent(version), Within: idleLimit(h.keepAlive)}, nil
 }
 
 func idleLimit(keepAlive []byte) time.Duration {
