@@ -73,17 +73,13 @@ type Loop struct {
 	now      time.Duration
 	batch    []Task // taken from the mailbox; those before next have run
 	next     int
-	behind   bool // tasks used up their share, and wait for the bell
 	stopping bool
 	in, out  []byte
 
 	mu      sync.Mutex
 	mailbox []Task
-	// late tasks join the mailbox when the bell's event comes.
-	late []Task
-	// attended means that the loop will look at the mailbox without another ring of the bell.
+	// attended means that the bell has rung, or the loop is running tasks, or it has stopped.
 	attended bool
-	closed   bool
 	// ringing keeps the bell's descriptor open, and its number taken, while a Post writes to it.
 	ringing sync.WaitGroup
 }
@@ -123,7 +119,7 @@ func (l *Loop) run() {
 		}
 	}
 	l.mu.Lock()
-	l.closed = true
+	l.attended = true
 	l.mu.Unlock()
 	l.ringing.Wait()
 	l.bell.close()
@@ -142,33 +138,21 @@ func (l *Loop) Now() time.Duration { return l.now }
 // Scratch returns an empty buffer in which to build bytes for Socket.Send.
 func (l *Loop) Scratch() []byte { return l.out[:0] }
 
-// Post queues a task. It costs a system call only if the loop might be asleep, so a task that
-// the loop posts to itself runs straight after the current event.
+// Post queues a task behind the events that are ready now: the bell's event takes its place at
+// the end of the kernel's list. Only the first task of a batch costs a system call.
 func (l *Loop) Post(t Task) {
 	l.mu.Lock()
 	l.mailbox = append(l.mailbox, t)
 	ring := !l.attended
-	l.attended = true
-	l.unlockAndRing(ring)
-}
-
-// postLate queues a task behind the events that are ready now. gnet's poller has no hook for the
-// end of a batch, but the bell's event takes its place at the end of the kernel's list.
-func (l *Loop) postLate(t Task) {
-	l.mu.Lock()
-	l.late = append(l.late, t)
-	l.unlockAndRing(len(l.late) == 1)
-}
-
-func (l *Loop) unlockAndRing(ring bool) {
-	if !ring || l.closed {
-		l.mu.Unlock()
-		return
+	if ring {
+		l.attended = true
+		l.ringing.Add(1)
 	}
-	l.ringing.Add(1)
 	l.mu.Unlock()
-	l.bell.ring()
-	l.ringing.Done()
+	if ring {
+		l.bell.ring()
+		l.ringing.Done()
+	}
 }
 
 // Depth returns how many tasks wait in the mailbox.
@@ -191,26 +175,18 @@ func (l *Loop) Call(f func()) {
 	}
 }
 
+// dispatch takes one event. Tasks wait for the bell's, so that a busy loop does its reads together
+// and then its writes. That is worth a tenth of the fused model's throughput, over running each
+// task straight after the event that caused it.
 func (l *Loop) dispatch(fd int, event netpoll.IOEvent, flags netpoll.IOFlags) error {
 	l.now = Now()
-	rung := fd == l.bell.fd
-	if rung {
+	if fd == l.bell.fd {
 		l.bell.hush()
-		l.behind = false
-	}
-	l.mu.Lock()
-	l.attended = true
-	if rung {
-		l.mailbox, l.late = append(l.mailbox, l.late...), l.late[:0]
-	}
-	l.mu.Unlock()
-	if !rung && fd < len(l.sockets) && l.sockets[fd] != nil {
+		l.runTasks()
+	} else if fd < len(l.sockets) && l.sockets[fd] != nil {
 		s := l.sockets[fd]
 		s.ready |= readinessOf(event, flags)
 		Protect(s.owner)
-	}
-	if !l.behind {
-		l.runTasks()
 	}
 	if l.stopping {
 		return gneterrors.ErrEngineShutdown
@@ -222,7 +198,6 @@ func (l *Loop) runTasks() {
 	until := l.now + taskShare
 	for l.next < len(l.batch) || l.collect() {
 		if l.now > until {
-			l.behind = true
 			l.bell.ring()
 			return
 		}

@@ -90,9 +90,9 @@ func (ts *timers) Run() {
 	ts.ringAt = 0
 	for until := l.now + taskShare; len(ts.queue) > 0 && l.Passed(ts.queue[0].place) && l.now <= until; l.now = Now() {
 		t := ts.queue[0]
-		deadline := t.deadline
+		deadline, moved := t.deadline, t.deadline != t.place
 		l.Forget(t)
-		if l.Passed(deadline) {
+		if !moved {
 			Protect(t.task)
 		} else {
 			l.Schedule(t, deadline)
