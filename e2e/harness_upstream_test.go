@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -64,7 +66,9 @@ func (u *upstream) readRequests(w *wire, connection int64) {
 	defer u.open.Add(-1)
 	defer w.close()
 	for {
-		if _, err := w.in.Peek(1); err != nil {
+		if _, err := w.in.Peek(1); errors.Is(err, os.ErrDeadlineExceeded) {
+			continue // closing here would hide a connection that the gateway has leaked
+		} else if err != nil {
 			return
 		}
 		u.requests.Add(1)

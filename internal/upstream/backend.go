@@ -80,10 +80,15 @@ func start(cfg *config.Backend, clock clock, follow followFunc) *Backend {
 }
 
 // Close stops the lookups and the probes, once no claim is waiting on what they may find. Claims under
-// way go on to their ends.
+// way go on to their ends, but their connections are not worth keeping.
 func (b *Backend) Close() {
 	b.mu.Lock()
 	b.closed = true
+	for _, s := range b.sources {
+		for e := range s.endpoints {
+			e.retired.Store(true)
+		}
+	}
 	b.unlock(b.clock.now())
 }
 
