@@ -323,7 +323,7 @@ func TestSpansHideThePathOfABackendURLThatWasFilledIn(t *testing.T) {
 		id := g.get("/a").id()
 		g.stop()
 		server, attempts := expectTree(r, c.traceOf(id), "GET /", "first half", "queue wait", "GET", "second half", "write")
-		attempts[0].expectTags(r, "url.full", up.url+"/REDACTED/a")
+		attempts[0].expectTags(r, "url.full", up.url+"/REDACTED-1eba81a843ca/a")
 		equal(r, "a span has the path", strings.Contains(fmt.Sprint(server, attempts), "hush"), false)
 	})
 }

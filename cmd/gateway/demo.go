@@ -39,7 +39,9 @@ func demoCommand() *cobra.Command {
 			}
 			defer upstreams.Close()
 			for name, address := range map[string]*string{"listen": &flags.listen, "admin": &flags.admin} {
-				if !cmd.Flags().Changed(name) && taken(*address) {
+				if err := tryBinding(*address); err != nil && cmd.Flags().Changed(name) {
+					return fmt.Errorf("--%s: %w", name, err)
+				} else if err != nil {
 					*address = freeLoopbackPort
 				}
 			}
@@ -76,9 +78,12 @@ func serveDemo(cmd *cobra.Command, upstreams *demo.Upstreams, flags demoFlags) e
 	})
 }
 
-func taken(address string) bool {
+func tryBinding(address string) error {
 	listener, err := net.Listen("tcp", address)
-	return err != nil || listener.Close() != nil
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
 
 // reachable puts loopback in place of "every interface".
