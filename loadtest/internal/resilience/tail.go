@@ -53,7 +53,13 @@ func tail() scenario {
 				f.bars("p99, ms", "lower is better; the stroke is the target", f.baselineP99()/leastCut,
 					func(r run) float64 { return r.Streams[0].Millis[99] }),
 				f.bars("More calls than requests, %", "lower is better; the stroke is the target", mostExtra, run.extraCalls),
-				f.percentiles("Latency, ms", 0),
+				f.lines("The tail, ms", "lower is better; 1 is p99 and 10 is p90", "% of requests that take longer",
+					func(r run) (points []report.Point) {
+						for slower := 1; slower <= 10; slower++ {
+							points = append(points, report.Point{X: float64(slower), Y: r.Streams[0].Millis[100-slower]})
+						}
+						return points
+					}),
 			}
 		},
 	}
