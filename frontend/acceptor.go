@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -47,7 +48,9 @@ type acceptor struct {
 
 type listenerSettings struct {
 	*config.Listener
-	facts exchange.Listener
+	secure  *tls.Config
+	trusted []netip.Prefix
+	facts   exchange.Listener
 }
 
 func (a *acceptor) settings() *listenerSettings { return a.current.Load() }

@@ -5,6 +5,8 @@
 package frontend
 
 import (
+	"crypto/tls"
+	"net/netip"
 	"sync/atomic"
 
 	"tandem/internal/config"
@@ -51,9 +53,10 @@ func (f *Frontend) Watch(fd int) (l *Listener, err error) {
 	return l, err
 }
 
-// Serve accepts with these settings. A later call changes them, for open connections too.
-func (l *Listener) Serve(settings *config.Listener) {
-	l.acceptor.current.Store(&listenerSettings{settings, exchange.Listener{Name: settings.Name, Scheme: "http"}})
+// Serve accepts with these settings. A later call changes them, for open connections too. secure is
+// nil for a plain listener, and trusted are the peers whose PROXY protocol header is believed.
+func (l *Listener) Serve(settings *config.Listener, secure *tls.Config, trusted []netip.Prefix) {
+	l.acceptor.current.Store(&listenerSettings{settings, secure, trusted, exchange.Listener{Name: settings.Name, Scheme: "http"}})
 	l.acceptor.again.Wake()
 }
 

@@ -7,43 +7,35 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"tandem/internal/config"
 	"tandem/internal/exchange"
-	"tandem/internal/filters/bodylimit"
-	"tandem/internal/filters/headers"
-	"tandem/internal/filters/redirect"
-	"tandem/internal/filters/respond"
-	"tandem/internal/filters/rewrite"
 	"tandem/internal/placeholder"
 )
 
 // Table is the routes of one configuration.
 type Table struct {
-	hosts     hostIndex
-	trusted   []netip.Prefix
-	rules     []*rule // in order of rank
-	listeners []*config.Listener
+	hosts   hostIndex
+	trusted []netip.Prefix
+	rules   []*rule // in order of rank
+	cfg     *config.Config
 }
 
 // Compile builds the table. The problems are sorted, and the table is nil if any is an error.
-//
-// proxy makes the action for each backend of each route. It is called in file order, and only if
-// there is no error. If it is nil the table can explain, but not dispatch to a backend.
-func Compile(cfg *config.Config, proxy func(exchange.Destination) exchange.Action) (*Table, config.Problems) {
-	t := &Table{trusted: cfg.ClientIP.TrustedProxies, listeners: cfg.Listeners}
+// If live is nil the table can explain, but not serve.
+func Compile(cfg *config.Config, live *Live) (*Table, config.Problems) {
+	t := &Table{cfg: cfg, trusted: cfg.ClientIP.TrustedProxies}
 	var problems config.Problems
 	var links []link
 	for _, route := range cfg.Routes {
 		var scope placeholder.Scope
 		patterns := parsePatterns(route, &scope)
-		name := cmp.Or(route.Name, patterns[0].text.Redacted())
+		b := builder{cfg: cfg, route: route, name: cmp.Or(route.Name, patterns[0].text.Redacted()), scope: &scope, live: live}
 		var chains []*exchange.Route
 		for _, p := range patterns {
 			// Only a prefix rewrite depends on which pattern matched.
 			if chains == nil || route.Rewrite != nil && route.Rewrite.Prefix != nil {
-				chains = append(chains, newChain(name, route, &p, &scope))
+				chains = append(chains, b.chain(&p))
 			}
 			t.rules = append(t.rules, &rule{
 				conditions: countConditions(route), route: chains[len(chains)-1], config: route, params: scope.Params, pattern: p,
@@ -57,9 +49,9 @@ func Compile(cfg *config.Config, proxy func(exchange.Destination) exchange.Actio
 	if problems.HasErrors() {
 		return nil, problems.Sorted()
 	}
-	if proxy != nil {
+	if live != nil {
 		for _, l := range links {
-			l.connect(proxy)
+			l.connect(live.Proxy)
 		}
 	}
 	slices.SortStableFunc(t.rules, precedence)
@@ -67,41 +59,5 @@ func Compile(cfg *config.Config, proxy func(exchange.Destination) exchange.Actio
 		r.rank = rank
 	}
 	t.hosts = newHostIndex(t.rules)
-	return t, append(problems, t.shadowed()...).Sorted()
-}
-
-// newChain builds the filters that a route uses, and its action unless that is a backend.
-func newChain(name string, route *config.Route, matched *pattern, scope *placeholder.Scope) *exchange.Route {
-	chain := &exchange.Route{Name: name, Settings: &route.Settings}
-	if len(route.ResponseHeaders) > 0 {
-		chain.Filters = append(chain.Filters, headers.Response(route.ResponseHeaders, scope))
-	}
-	if route.MaxBody > 0 {
-		chain.Filters = append(chain.Filters, bodylimit.New(route.MaxBody))
-	}
-	if route.Rewrite != nil {
-		chain.Filters = append(chain.Filters, newRewrite(route.Rewrite, matched, scope))
-	}
-	if len(route.RequestHeaders) > 0 {
-		chain.Filters = append(chain.Filters, headers.Request(route.RequestHeaders, scope))
-	}
-	switch {
-	case route.Respond != nil:
-		chain.Action = respond.New(route.Respond, scope)
-	case route.Redirect != nil:
-		chain.Action = redirect.New(route.Redirect, scope)
-	}
-	return chain
-}
-
-func newRewrite(cfg *config.Rewrite, matched *pattern, scope *placeholder.Scope) exchange.Filter {
-	if cfg.Prefix != nil && matched.kind.class() == template {
-		scope.Errorf(cfg.Prefix.Pos, "rewrite.prefix has no prefix to replace, for the route on line %d matches by %s; use rewrite.path with {params.NAME}, or match by path",
-			matched.text.Pos.Line, matched.kind)
-	}
-	count := strings.Count(matched.key, "/")
-	if matched.extent == anything {
-		count-- // the final slash of "/api/" begins the rest
-	}
-	return rewrite.New(cfg, count, scope)
+	return t, slices.Concat(problems, t.shadowed(), t.unguarded()).Sorted()
 }

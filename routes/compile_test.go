@@ -84,10 +84,10 @@ routes:
   - {path: [/a, /b/c], rewrite: {prefix: /}, backend: "http://up"}
   - {path: /d, backend: "http://up"}
   - {path: /e, respond: {}}
-`), func(exchange.Destination) exchange.Action {
+`), &Live{Proxy: func(exchange.Destination) exchange.Action {
 		calls++
 		return new(dryRun)
-	})
+	}})
 	if calls != 2 {
 		t.Errorf("proxy was called %d times, want 2", calls)
 	}

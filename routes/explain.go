@@ -63,7 +63,8 @@ func (t *Table) Explain(w io.Writer, q Query) error {
 		x.Answer()
 	} else {
 		// The same filters as the live route's, but without its secrets and its backend.
-		chain := newChain(winner.route.Name, winner.config, &winner.pattern, &placeholder.Scope{Params: winner.params, Redact: true})
+		b := builder{cfg: t.cfg, route: winner.config, name: winner.route.Name, scope: &placeholder.Scope{Params: winner.params, Redact: true}}
+		chain := b.chain(&winner.pattern)
 		if chain.Action == nil {
 			chain.Action = run
 		}
@@ -114,7 +115,7 @@ func (t *Table) listenerFor(name, host string) (*config.Listener, error) {
 		port = host[i:]
 	}
 	var names []string
-	for _, l := range t.listeners {
+	for _, l := range t.cfg.Listeners {
 		if l.Name == name || name == "" && strings.HasSuffix(l.Address, port) {
 			return l, nil
 		}
@@ -123,7 +124,7 @@ func (t *Table) listenerFor(name, host string) (*config.Listener, error) {
 	if name != "" {
 		return nil, fmt.Errorf("there is no listener %q; the configuration has %s", name, strings.Join(names, ", "))
 	}
-	return t.listeners[0], nil
+	return t.cfg.Listeners[0], nil
 }
 
 // dryRun stands for the client, the backend and the callback pool, all on the caller's goroutine.

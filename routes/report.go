@@ -74,7 +74,7 @@ func matched(x *exchange.Exchange, r *rule) []string {
 }
 
 func settings(route *config.Route) []string {
-	lines := appendRow(nil, "policies", route.Use)
+	lines := slices.Concat(appendRow(nil, "policies", route.Use), accessRows(route), trafficRows(route))
 	if route.Proxies() {
 		lines = append(lines, proxySettings(&route.Settings)...)
 	}

@@ -9,6 +9,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/http1"
+	"tandem/internal/lasting"
 )
 
 // rig dispatches requests through a table whose backends only note that they were reached.
@@ -35,7 +36,9 @@ func newRig(t testing.TB, text string) *rig {
 	t.Helper()
 	r := &rig{TB: t, listener: exchange.Listener{Name: "default", Scheme: "http"}, peer: netip.MustParseAddrPort("203.0.113.9:4000")}
 	r.engine.Callbacks = &r.run
-	table, problems := Compile(parse(t, text+"\ndefaults: {backend: 'http://up'}"), func(exchange.Destination) exchange.Action { return &r.run })
+	table, problems := Compile(parse(t, text+"\ndefaults: {backend: 'http://up'}"), &Live{
+		Proxy: func(exchange.Destination) exchange.Action { return &r.run }, State: (*lasting.State)(nil).Next(),
+	})
 	if problems.HasErrors() {
 		t.Fatal(problems)
 	}

@@ -21,8 +21,9 @@ type Backend struct {
 	// Endpoints is never empty.
 	Endpoints []Endpoint `key:"endpoints" required:"yes" doc:"The upstream servers: each a URL, or a url with a weight."`
 	// Host is HostPreserve, HostUpstream or the value to send.
-	Host string `key:"host" default:"preserve" check:"backendHost" doc:"The Host that the upstream gets: preserve keeps the client's, upstream sends the endpoint's own, anything else is sent as written."`
-	Pool Pool   `key:"pool" doc:"Keep-alive connections to the endpoints."`
+	Host     string   `key:"host" default:"preserve" check:"backendHost" doc:"The Host that the upstream gets: preserve keeps the client's, upstream sends the endpoint's own, anything else is sent as written."`
+	Protocol Protocol `key:"protocol" default:"auto" enum:"auto|http1|http2" doc:"The version of HTTP for the endpoints. auto is HTTP/2 for h2c ones and for gRPC to https ones, and otherwise HTTP/1.1."`
+	Pool     Pool     `key:"pool" doc:"Keep-alive connections to the endpoints."`
 
 	Balance Balance `key:"balance" doc:"Which endpoint gets a request: roundRobin, leastRequests, leastLatency, or a map with hash."`
 	// SlowStart is 0 when it is off.
@@ -50,13 +51,30 @@ type Pool struct {
 	IdleTimeout time.Duration `key:"idleTimeout" default:"90s" range:"1ms.." doc:"How long an idle connection is kept."`
 }
 
+// Protocol is the version of HTTP for a backend's endpoints.
+type Protocol string
+
+// The values of a backend's protocol.
+const (
+	ProtocolAuto  Protocol = "auto"
+	ProtocolHTTP1 Protocol = "http1"
+	ProtocolHTTP2 Protocol = "http2"
+)
+
+// SpeaksHTTP2 reports whether a request goes to the endpoint at url in HTTP/2.
+func (b *Backend) SpeaksHTTP2(url *URL, grpc bool) bool {
+	return url.Scheme == SchemeH2C || b.Protocol == ProtocolHTTP2 || b.Protocol == ProtocolAuto && grpc && url.Scheme == SchemeHTTPS
+}
+
 // Scheme is the way an endpoint is reached.
 type Scheme string
 
 // The schemes that an endpoint may have.
 const (
-	SchemeHTTP Scheme = "http"
-	SchemeUnix Scheme = "unix"
+	SchemeHTTP  Scheme = "http"
+	SchemeHTTPS Scheme = "https"
+	SchemeH2C   Scheme = "h2c"
+	SchemeUnix  Scheme = "unix"
 	// SchemeSRV names SRV records, whose targets are reached by SchemeHTTP. Its URL has no Port.
 	SchemeSRV Scheme = "dns+srv"
 )

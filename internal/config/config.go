@@ -32,6 +32,8 @@ type Config struct {
 	AccessLog *AccessLog `key:"accessLog" default:"{}" none:"ok" doc:"One line for each request, on standard output. none turns it off."`
 	// Tracing is nil when the file turns tracing off, whatever the environment says.
 	Tracing *Tracing `key:"tracing" default:"{}" none:"ok" doc:"OpenTelemetry traces. none turns them off, even if OTEL_* variables are set."`
+	Callers
+	SharedState
 	// Backends holds the named backends in file order, then those that routes give as a URL.
 	Backends []*Backend `key:"backends" named:"backend" doc:"Named groups of upstream servers."`
 }
@@ -66,31 +68,8 @@ type Engine struct {
 	Callbacks        int           `key:"callbacks" range:"0..4096" doc:"Workers that process upstream replies. 0 chooses from the cores."`
 	Queue            int           `key:"queue" default:"16384" range:"1..16777216" doc:"Requests that may wait for each handler."`
 	QueueTimeout     time.Duration `key:"queueTimeout" default:"5s" range:"1ms.." doc:"How long a request may wait for a handler before it gets 503."`
+	Handshakes       int           `key:"handshakes" default:"4096" range:"1..1000000" doc:"TLS handshakes under way with clients, and as many with upstreams. Others wait their turn."`
 	Overload         Overload      `key:"overload" default:"refuse" enum:"refuse|dropOldest" doc:"When the queues are full: refuse new connections, or drop the oldest queued request with 503."`
-}
-
-// Listener is one address that the gateway serves on.
-type Listener struct {
-	// Name is "default" for the listener that `listen` makes.
-	Name string
-	Pos  Pos
-
-	// Address is host:port, as net.Listen takes it. The host may be empty and the port 0.
-	Address  string           `key:"address" required:"yes" check:"address" doc:"host:port to listen on. An empty host means every interface; port 0 takes a free port."`
-	Limits   ListenerLimits   `key:"limits" doc:"Bounds on what clients may hold."`
-	Timeouts ListenerTimeouts `key:"timeouts" doc:"Time limits that apply before a route is chosen."`
-}
-
-// ListenerLimits bounds what the clients of one listener may hold.
-type ListenerLimits struct {
-	Connections int  `key:"connections" default:"100000" range:"1..100000000" doc:"Client connections open at once."`
-	HeaderBytes Size `key:"headerBytes" default:"64KiB" range:"1KiB..1MiB" doc:"Size of a request line and its header fields."`
-}
-
-// ListenerTimeouts are the time limits that apply before a route is chosen. Both are positive.
-type ListenerTimeouts struct {
-	ReadHeaders time.Duration `key:"readHeaders" default:"10s" range:"1ms.." doc:"Time for a client to send a whole request head."`
-	KeepAlive   time.Duration `key:"keepAlive" default:"75s" range:"1ms.." doc:"How long a client connection may stay idle between requests."`
 }
 
 // ClientIP says whose forwarded fields are believed.

@@ -104,9 +104,9 @@ routes:
     backend: b
   - respond: {json: {b: [1.50, true, null, "q\"{x}"], a: 2024-01-01}}
 `)
-	equal(t, "engine", c.Engine, Engine{Model: ModelFused, Handlers: 10, Queue: 100000, QueueTimeout: 36 * time.Hour, Overload: OverloadDropOldest})
+	equal(t, "engine", c.Engine, Engine{Model: ModelFused, Handlers: 10, Queue: 100000, QueueTimeout: 36 * time.Hour, Handshakes: 4096, Overload: OverloadDropOldest})
 	equal(t, "listener order", c.Listeners[0].Name+c.Listeners[1].Name, "za")
-	equal(t, "limits", c.Listeners[0].Limits, ListenerLimits{100000, 2048})
+	equal(t, "limits", c.Listeners[0].Limits, ListenerLimits{100000, 2048, 250})
 	equal(t, "timeouts", c.Listeners[1].Timeouts, ListenerTimeouts{10 * time.Second, 90 * time.Second})
 	equal(t, "access log", c.AccessLog, nil)
 	equal(t, "proxies", c.ClientIP.TrustedProxies, []netip.Prefix{

@@ -44,6 +44,9 @@ type Settings struct {
 	Headers Pairs    `key:"headers" none:"ok" nonempty:"yes" names:"header" check:"headerValue" doc:"Matches requests that have all these header values."`
 	Query   Pairs    `key:"query" none:"ok" nonempty:"yes" doc:"Matches requests that have all these query values."`
 
+	Access
+	Traffic
+
 	// MaxBody is 0 when there is no limit.
 	MaxBody       Size          `key:"maxBody" none:"ok" range:"1B.." doc:"The largest request body; a larger one gets 413. none means no limit."`
 	OnClientClose OnClientClose `key:"onClientClose" default:"cancel" enum:"cancel|finish" doc:"When the client leaves while it waits: cancel the upstream call, or let it finish."`

@@ -6,6 +6,7 @@
 package exchange
 
 import (
+	"crypto/x509"
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
@@ -53,7 +54,11 @@ type Callbacks interface {
 type Router interface{ Dispatch(x *Exchange) }
 
 // Listener is where a client connected.
-type Listener struct{ Name, Scheme string }
+type Listener struct {
+	Name, Scheme string
+	// Certificate is the one that the client proved to be its own, or nil.
+	Certificate *x509.Certificate
+}
 
 // Exchange is a request and its response.
 type Exchange struct {
@@ -68,6 +73,10 @@ type Exchange struct {
 	Peer     netip.AddrPort
 	// Client is the peer, or the address that a trusted proxy gave.
 	Client netip.Addr
+	// Identity is nil unless a filter has established who is calling.
+	Identity *Identity
+	// Notes is where a request half leaves text for its response half, under names of its own.
+	Notes message.Header
 	// Params are the values that the route's template or regex took from the path.
 	Params [][]byte
 	// Started is on the clock of reactor.Now.
@@ -132,6 +141,7 @@ func (x *Exchange) newChild(downstream Downstream, ended func(*Exchange)) *Excha
 	engine := &Engine{Callbacks: x.engine.Callbacks, Ended: ended}
 	child := engine.New(downstream, x.Shard, reactor.Now())
 	child.child, child.Listener, child.Peer, child.Client = true, x.Listener, x.Peer, x.Client
+	child.Identity = x.Identity
 	return child
 }
 
@@ -153,8 +163,9 @@ func (x *Exchange) Release() {
 	}
 	x.Request.Reset()
 	x.Response.Reset()
+	x.Notes.Reset()
 	clear(x.Params)
-	*x = Exchange{Request: x.Request, Response: x.Response, Params: x.Params[:0]}
+	*x = Exchange{Request: x.Request, Response: x.Response, Notes: x.Notes, Params: x.Params[:0]}
 	spare.Put(x)
 }
 

@@ -18,6 +18,11 @@ const (
 	VersionNotSupported
 	ClientTimeout
 	ClientAbort
+	Unauthenticated
+	Forbidden
+	RateLimited
+	AuthUnavailable
+	LimiterUnavailable
 	Overloaded
 	QueueFull
 	QueueTimeout
@@ -26,6 +31,7 @@ const (
 	DNSError
 	ConnectFailed
 	ConnectTimeout
+	UpstreamTLS
 	UpstreamClosed
 	UpstreamInvalid
 	UpstreamTimeout
@@ -59,6 +65,11 @@ var reasons = [Reasons]struct {
 	VersionNotSupported: {"version_not_supported", http.StatusHTTPVersionNotSupported, "http_request_error", "this version of HTTP is not supported", true},
 	ClientTimeout:       {"client_timeout", http.StatusRequestTimeout, "http_request_error", "the request did not arrive in time", false},
 	ClientAbort:         {"client_abort", http.StatusBadRequest, "http_request_error", "the client closed the connection", false},
+	Unauthenticated:     {"unauthenticated", http.StatusUnauthorized, "http_request_denied", "the request has no valid credentials", false},
+	Forbidden:           {"forbidden", http.StatusForbidden, "http_request_denied", "the caller may not use this route", false},
+	RateLimited:         {"rate_limited", http.StatusTooManyRequests, "http_request_denied", "the caller is over this route's rate limit", false},
+	AuthUnavailable:     {"auth_unavailable", http.StatusServiceUnavailable, "proxy_internal_response", "the credentials cannot be checked now", false},
+	LimiterUnavailable:  {"limiter_unavailable", http.StatusServiceUnavailable, "proxy_internal_response", "the rate limit cannot be checked now", false},
 	Overloaded:          {"overloaded", http.StatusServiceUnavailable, "connection_limit_reached", "the gateway is overloaded", false},
 	QueueFull:           {"queue_full", http.StatusServiceUnavailable, "connection_limit_reached", "the upstream is busy, and its queue is full", false},
 	QueueTimeout:        {"queue_timeout", http.StatusServiceUnavailable, "connection_limit_reached", "the upstream stayed busy for too long", false},
@@ -67,6 +78,7 @@ var reasons = [Reasons]struct {
 	DNSError:            {"dns_error", http.StatusBadGateway, "dns_error", "the upstream's name did not resolve", false},
 	ConnectFailed:       {"connect_failed", http.StatusBadGateway, "connection_refused", "the upstream could not be reached", false},
 	ConnectTimeout:      {"connect_timeout", http.StatusGatewayTimeout, "connection_timeout", "the upstream did not accept a connection in time", false},
+	UpstreamTLS:         {"upstream_tls", http.StatusBadGateway, "tls_protocol_error", "no secure connection to the upstream could be made", false},
 	UpstreamClosed:      {"upstream_closed", http.StatusBadGateway, "connection_terminated", "the upstream closed the connection", false},
 	UpstreamInvalid:     {"upstream_invalid", http.StatusBadGateway, "http_protocol_error", "the upstream's reply is malformed", false},
 	UpstreamTimeout:     {"upstream_timeout", http.StatusGatewayTimeout, "http_response_timeout", "the upstream did not reply in time", false},

@@ -32,10 +32,7 @@ type SubCall struct {
 // NewSubCall prepares a call whose reply may have a body of up to maxBody bytes. Only a request
 // half, or its resume function, may call it.
 func (x *Exchange) NewSubCall(maxBody int) *SubCall {
-	if x.suspension == nil {
-		x.suspension = &suspension{x: x, state: running}
-	}
-	c := &SubCall{parent: x.suspension, maxBody: maxBody}
+	c := &SubCall{parent: x.suspend(), maxBody: maxBody}
 	c.Exchange = x.newChild(c, nil)
 	c.Exchange.Request.Header.Add(RequestID, x.ID())
 	return c
@@ -47,9 +44,7 @@ func (c *SubCall) Start(route *Route, body []byte) {
 	x.Request.Length = int64(len(body))
 	x.RequestBody.Write(body)
 	x.RequestBody.End(nil)
-	c.parent.mu.Lock()
-	c.parent.underWay = append(c.parent.underWay, c)
-	c.parent.mu.Unlock()
+	c.parent.add(c)
 	x.Begin(route)
 }
 
@@ -87,7 +82,7 @@ func (c *SubCall) cancel() {
 	was := c.finished
 	c.finished = true
 	c.mu.Unlock()
-	if !was {
+	if !was && c.Exchange != nil {
 		c.Exchange.Abort(ClientAbort, nil)
 		c.Exchange.Leave()
 	}
@@ -100,6 +95,23 @@ func (x *Exchange) Suspend(resume func(*SubCall) Verdict) Verdict {
 	x.suspension.resume = resume
 	x.OnAbort(x.suspension)
 	return Suspended
+}
+
+// Await parks the first half until done is called, once, from any goroutine; the filter returns
+// Suspended. Then resume runs on the callback pool. If the request ends first, resume never runs and
+// the exchange is recycled, so the work in between must use copies of what it needs.
+func (x *Exchange) Await(resume func() Verdict) (done func()) {
+	work := &SubCall{parent: x.suspend()}
+	work.parent.add(work)
+	x.Suspend(func(*SubCall) Verdict { return resume() })
+	return func() { work.parent.finish(work) }
+}
+
+func (x *Exchange) suspend() *suspension {
+	if x.suspension == nil {
+		x.suspension = &suspension{x: x, state: running}
+	}
+	return x.suspension
 }
 
 // suspensionState is who has a suspended exchange:
@@ -121,6 +133,12 @@ type suspension struct {
 	state    suspensionState
 	underWay []*SubCall
 	finished []*SubCall
+}
+
+func (s *suspension) add(c *SubCall) {
+	s.mu.Lock()
+	s.underWay = append(s.underWay, c)
+	s.mu.Unlock()
 }
 
 func (s *suspension) finish(c *SubCall) {

@@ -11,6 +11,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/handover"
+	"tandem/internal/lasting"
 	"tandem/internal/upstream"
 	"tandem/routes"
 )
@@ -23,6 +24,7 @@ type generation struct {
 	backends  map[string]*upstream.Backend
 	addresses []netip.AddrPort // of the listeners, in their order
 	actions   map[actionKey]exchange.Action
+	state     *lasting.State
 }
 
 // actionKey finds, in the next generation, the action that takes over from this one.
@@ -60,13 +62,13 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 	if old == nil {
 		old = new(generation)
 	}
-	next := &generation{config: cfg, backends: map[string]*upstream.Backend{}, actions: map[actionKey]exchange.Action{}}
+	next := &generation{config: cfg, backends: map[string]*upstream.Backend{}, actions: map[actionKey]exchange.Action{}, state: old.state.Next()}
 	for _, settings := range cfg.Backends {
 		if next.backends[settings.Name] = old.backends[settings.Name]; next.backends[settings.Name] == nil {
 			next.backends[settings.Name] = upstream.New(settings)
 		}
 	}
-	next.table, warnings = routes.Compile(cfg, next.connector(s.clients, old))
+	next.table, warnings = routes.Compile(cfg, &routes.Live{Proxy: next.connector(s.clients, old), State: next.state})
 	var listeners map[string]*listener
 	if warnings.HasErrors() {
 		err = errors.New(warnings.String())
@@ -74,7 +76,7 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 		listeners, err = s.bind(next)
 	}
 	if err != nil {
-		closeBackends(next, old)
+		retire(next, old)
 		return nil, err
 	}
 
@@ -86,13 +88,14 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 	s.admin.expect(cfg)
 	s.current.Store(next)
 	s.switchListeners(cfg, listeners)
-	closeBackends(old, next)
+	retire(old, next)
 	s.clients.CloseRetired()
 	return warnings, nil
 }
 
-// closeBackends closes those of g that kept does not have.
-func closeBackends(g, kept *generation) {
+// retire closes the backends and the state of g that kept does not have.
+func retire(g, kept *generation) {
+	g.state.Retire(kept.state)
 	for name, b := range g.backends {
 		if kept.backends[name] != b {
 			b.Close()
@@ -134,7 +137,7 @@ func (s *Server) open(settings *config.Listener) (*listener, error) {
 func (s *Server) switchListeners(cfg *config.Config, listeners map[string]*listener) {
 	for _, settings := range cfg.Listeners {
 		key := handover.Key(settings.Name, settings.Address)
-		listeners[key].front.Serve(settings)
+		listeners[key].front.Serve(settings, nil, cfg.ClientIP.TrustedProxies)
 		if s.listeners[key] == nil {
 			slog.Info(fmt.Sprintf("listening on http://%s (%s)", listeners[key].socket.Address, settings.Name))
 		}

@@ -96,6 +96,7 @@ func needsRestart(old, next *config.Config) string {
 		{"engine.callbacks", a.Callbacks != b.Callbacks},
 		{"engine.queue", a.Queue != b.Queue},
 		{"engine.queueTimeout", a.QueueTimeout != b.QueueTimeout},
+		{"engine.handshakes", a.Handshakes != b.Handshakes},
 		{"engine.overload", a.Overload != b.Overload},
 		{"tracing", !old.Tracing.Equal(next.Tracing)},
 	} {

@@ -83,7 +83,7 @@ func (s *Server) close() {
 	s.stages.stop()
 	s.sockets.Close()
 	if g := s.current.Load(); g != nil {
-		closeBackends(g, new(generation))
+		retire(g, new(generation))
 	}
 	s.accessLog.Close()
 	if s.tracer != nil {

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"crypto/tls"
 	"math"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,7 @@ type Endpoint struct {
 	host    *host
 	seed    uint64
 	retired atomic.Bool
+	secure  atomic.Pointer[tls.Config]
 
 	inFlight atomic.Int32
 	// failures counts those in a row, the last of them at failedAt.
@@ -44,6 +46,10 @@ type Endpoint struct {
 	standing
 	stopProbes context.CancelFunc
 }
+
+// TLS returns the settings for a new connection, or nil if the endpoint is not reached by TLS. They
+// offer no ALPN. The pointer changes only when connections made with the old one must not be used again.
+func (e *Endpoint) TLS() *tls.Config { return e.secure.Load() }
 
 // Retired reports whether DNS, or the configuration, has stopped listing the endpoint.
 func (e *Endpoint) Retired() bool { return e.retired.Load() }

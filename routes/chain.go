@@ -1,0 +1,77 @@
+package routes
+
+import (
+	"slices"
+	"strings"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/filters/bodylimit"
+	"tandem/internal/filters/headers"
+	"tandem/internal/filters/redirect"
+	"tandem/internal/filters/respond"
+	"tandem/internal/filters/rewrite"
+	"tandem/internal/lasting"
+	"tandem/internal/placeholder"
+)
+
+// Live is what a table needs to serve.
+type Live struct {
+	// Proxy makes the action for each backend of each route. It is called in file order.
+	Proxy func(exchange.Destination) exchange.Action
+	State *lasting.State
+}
+
+// builder makes the filters and the action of one route.
+type builder struct {
+	cfg   *config.Config
+	route *config.Route
+	name  string
+	scope *placeholder.Scope
+	// live is nil for a chain that only explains. Such a chain must reach nothing and never suspend.
+	live *Live
+}
+
+// chain builds the filters that the route uses, and its action unless that is a backend. Response
+// halves run from the last filter to the first.
+func (b *builder) chain(matched *pattern) *exchange.Route {
+	route, scope := b.route, b.scope
+	filters := slices.Concat(b.replyEdits(), b.corsFields(), b.allowFrom(), b.preflight(), b.auth(), b.rateLimits())
+	if route.MaxBody > 0 {
+		filters = append(filters, bodylimit.New(route.MaxBody))
+	}
+	if route.Rewrite != nil {
+		filters = append(filters, newRewrite(route.Rewrite, matched, scope))
+	}
+	if len(route.RequestHeaders) > 0 {
+		filters = append(filters, headers.Request(route.RequestHeaders, scope))
+	}
+	chain := &exchange.Route{Name: b.name, Settings: &route.Settings, Filters: filters}
+	switch {
+	case route.Respond != nil:
+		chain.Action = respond.New(route.Respond, scope)
+	case route.Redirect != nil:
+		chain.Action = redirect.New(route.Redirect, scope)
+	}
+	return chain
+}
+
+// replyEdits come first, so that they see the replies of all the other filters.
+func (b *builder) replyEdits() (filters []exchange.Filter) {
+	if len(b.route.ResponseHeaders) > 0 {
+		filters = append(filters, headers.Response(b.route.ResponseHeaders, b.scope))
+	}
+	return filters
+}
+
+func newRewrite(cfg *config.Rewrite, matched *pattern, scope *placeholder.Scope) exchange.Filter {
+	if cfg.Prefix != nil && matched.kind.class() == template {
+		scope.Errorf(cfg.Prefix.Pos, "rewrite.prefix has no prefix to replace, for the route on line %d matches by %s; use rewrite.path with {params.NAME}, or match by path",
+			matched.text.Pos.Line, matched.kind)
+	}
+	count := strings.Count(matched.key, "/")
+	if matched.extent == anything {
+		count-- // the final slash of "/api/" begins the rest
+	}
+	return rewrite.New(cfg, count, scope)
+}
