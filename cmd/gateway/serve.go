@@ -10,6 +10,7 @@ import (
 
 	"tandem/internal/config"
 	"tandem/internal/server"
+	"tandem/routes"
 )
 
 func runCommand() *cobra.Command {
@@ -25,7 +26,7 @@ func runCommand() *cobra.Command {
   SIGTERM, SIGINT   drain; a second one cuts the drain short`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, _, err := load(path, cmd.ErrOrStderr())
+			cfg, err := loadToServe(path, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
@@ -41,6 +42,20 @@ func runCommand() *cobra.Command {
 	configFlag(cmd, &path)
 	cmd.Flags().BoolVar(&watch, "watch", false, "reload when the file, or one that it reads, changes")
 	return cmd
+}
+
+// loadToServe is load, except that a certificate that is out of date need not stop the whole gateway.
+func loadToServe(path string, complaints io.Writer) (*config.Config, error) {
+	cfg, problems := config.LoadPartial(path)
+	_, more := routes.Compile(cfg, nil)
+	problems = cfg.ExcuseLapsed(append(problems, more...).Sorted(), func(*config.KeyPair) bool { return true })
+	if len(problems) > 0 {
+		fmt.Fprintln(complaints, problems)
+	}
+	if problems.HasErrors() {
+		return nil, errReported
+	}
+	return cfg, nil
 }
 
 func proxyCommand() *cobra.Command {
@@ -63,7 +78,7 @@ func proxyCommand() *cobra.Command {
 			return serve(cfg, cmd.OutOrStdout(), nil)
 		},
 	}
-	cmd.Flags().StringVar(&to, "to", "", "the upstream's `URL`: http://host:port or unix:///path/to.sock")
+	cmd.Flags().StringVar(&to, "to", "", "the upstream's `URL`: http://host:port, the same with https or h2c, or unix:///path/to.sock")
 	cmd.Flags().StringVar(&listen, "listen", ":8080", "the `address` to listen on")
 	cmd.Flags().StringVar(&admin, "admin", "", "the `address` of the admin listener, or none (default 127.0.0.1:9901, if that is free)")
 	cmd.Flags().Var(&model, "model", "the engine model: extended or fused")

@@ -50,8 +50,8 @@ func parseURL(t Text) (URL, error) {
 	if scheme == string(SchemeSRV) {
 		return parseSRVURL(t)
 	}
-	if scheme != string(SchemeHTTP) {
-		return URL{}, fmt.Errorf("the scheme of %s is not supported; use http://host:port, unix:///path/to.sock or dns+srv://name", t.Quote())
+	if s := Scheme(scheme); s != SchemeHTTP && s != SchemeHTTPS && s != SchemeH2C {
+		return URL{}, fmt.Errorf("the scheme of %s is not supported; use http://host:port, https://host:port, h2c://host:port, unix:///path/to.sock or dns+srv://name", t.Quote())
 	}
 	return parseHTTPURL(t)
 }
@@ -93,8 +93,8 @@ func parseHTTPURL(t Text) (URL, error) {
 			return URL{}, fmt.Errorf("the path of %s has a dot segment; write the path that it stands for", t.Quote())
 		}
 	}
-	const defaultPort = 80
-	port := uint16(defaultPort)
+	scheme := Scheme(u.Scheme)
+	port := scheme.defaultPort()
 	if u.Port() != "" || strings.HasSuffix(u.Host, ":") {
 		var ok bool
 		if port, ok = parsePort(u.Port()); !ok || port == 0 {
@@ -108,11 +108,10 @@ func parseHTTPURL(t Text) (URL, error) {
 	if zoned {
 		host += "%" + zone
 	}
-	digits := strconv.Itoa(int(port))
 	parsed := URL{
-		Scheme: SchemeHTTP, Host: host, Port: port,
-		Address:   net.JoinHostPort(host, digits),
-		Authority: strings.TrimSuffix(net.JoinHostPort(bare, digits), ":80"),
+		Scheme: scheme, Host: host, Port: port,
+		Address:   net.JoinHostPort(host, strconv.Itoa(int(port))),
+		Authority: scheme.Authority(bare, port),
 		BasePath:  strings.TrimRight(u.EscapedPath(), "/"),
 	}
 	if t.Secret() && parsed.BasePath != "" {
@@ -120,6 +119,22 @@ func parseHTTPURL(t Text) (URL, error) {
 		parsed.mask = fmt.Sprintf("/%s-%x", hidden, sum[:6])
 	}
 	return parsed, nil
+}
+
+func (s Scheme) defaultPort() uint16 {
+	if s == SchemeHTTPS {
+		return 443
+	}
+	return 80
+}
+
+// Authority joins a host and a port, but leaves the scheme's default port out.
+func (s Scheme) Authority(host string, port uint16) string {
+	joined := net.JoinHostPort(host, strconv.Itoa(int(port)))
+	if port == s.defaultPort() {
+		return joined[:strings.LastIndexByte(joined, ':')]
+	}
+	return joined
 }
 
 // binding is a listener's claim on a port. The host is empty for every interface.
@@ -187,7 +202,7 @@ func checkHostPattern(_ *decoder, t *Text) error {
 	return fmt.Errorf("%s is not a host; write one name such as api.example.com, an international one in its xn-- form", t.Quote())
 }
 
-func checkBackendHost(_ *decoder, t *Text) error {
+func checkBackendHost(d *decoder, t *Text) error {
 	for _, mode := range []string{HostPreserve, HostUpstream} {
 		if t.Value != mode && !t.Secret() && !strings.Contains(t.Value, ".") && closest(t.Value, []string{mode}, 1) != "" {
 			return fmt.Errorf("%s would be sent as the Host; did you mean %q?", t.Quote(), mode)
@@ -195,6 +210,9 @@ func checkBackendHost(_ *decoder, t *Text) error {
 	}
 	if u, err := url.Parse("http://" + t.Value); err != nil || u.Host != t.Value || !isHost(u.Hostname()) {
 		return fmt.Errorf("%s is not a host; write preserve, upstream, or a name with an optional port", t.Quote())
+	}
+	if t.Value == HostPreserve && d.file != "" {
+		t.Value = hostPreserveWritten
 	}
 	return nil
 }

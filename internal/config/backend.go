@@ -9,6 +9,8 @@ import (
 const (
 	HostPreserve = "preserve"
 	HostUpstream = "upstream"
+	// hostPreserveWritten tells a preserve in the file from the default, until the backend is validated.
+	hostPreserveWritten = "preserve, as written"
 )
 
 // Backend is a group of interchangeable upstream servers.
@@ -21,9 +23,11 @@ type Backend struct {
 	// Endpoints is never empty.
 	Endpoints []Endpoint `key:"endpoints" required:"yes" doc:"The upstream servers: each a URL, or a url with a weight."`
 	// Host is HostPreserve, HostUpstream or the value to send.
-	Host     string   `key:"host" default:"preserve" check:"backendHost" doc:"The Host that the upstream gets: preserve keeps the client's, upstream sends the endpoint's own, anything else is sent as written."`
-	Protocol Protocol `key:"protocol" default:"auto" enum:"auto|http1|http2" doc:"The version of HTTP for the endpoints. auto is HTTP/2 for h2c ones and for gRPC to https ones, and otherwise HTTP/1.1."`
-	Pool     Pool     `key:"pool" doc:"Keep-alive connections to the endpoints."`
+	Host string `key:"host" default:"preserve" check:"backendHost" doc:"The Host that the upstream gets: preserve keeps the client's, upstream sends the endpoint's own, anything else is sent as written. With https endpoints the default is upstream."`
+	// TLS may be nil although there are https endpoints.
+	TLS      *BackendTLS `key:"tls" none:"ok" doc:"How https endpoints are verified, and the certificate that they are shown. With it, SRV targets are reached by TLS."`
+	Protocol Protocol    `key:"protocol" default:"auto" enum:"auto|http1|http2" doc:"The version of HTTP for the endpoints. auto is HTTP/2 for h2c ones and for gRPC to https ones, and otherwise HTTP/1.1."`
+	Pool     Pool        `key:"pool" doc:"Keep-alive connections to the endpoints."`
 
 	Balance Balance `key:"balance" doc:"Which endpoint gets a request: roundRobin, leastRequests, leastLatency, or a map with hash."`
 	// SlowStart is 0 when it is off.
@@ -37,11 +41,31 @@ type Backend struct {
 	Concurrency    *Concurrency    `key:"concurrency" none:"ok" doc:"Limits the requests at the backend, and queues the rest."`
 }
 
+func (b *Backend) validate(d *decoder) {
+	secure, known := false, len(b.Endpoints) > 0
+	for _, e := range b.Endpoints {
+		scheme := e.URL.Scheme
+		secure = secure || scheme == SchemeHTTPS || scheme == SchemeSRV && b.TLS != nil
+		known = known && e.URL.Address != ""
+		if scheme == SchemeH2C && b.Protocol == ProtocolHTTP1 {
+			d.fail(e.Pos, "an h2c endpoint speaks HTTP/2, but protocol is http1; write http://, or remove protocol")
+		}
+	}
+	if b.TLS != nil && known && !secure {
+		d.fail(cmp.Or(b.TLS.Pos, b.Pos), "tls would not be used, for no endpoint is https; write https:// in the endpoints, or remove tls")
+	}
+	if b.Host == hostPreserveWritten {
+		b.Host = HostPreserve
+	} else if b.Host == HostPreserve && secure {
+		b.Host = HostUpstream
+	}
+}
+
 // Endpoint is one upstream server.
 type Endpoint struct {
 	Pos Pos
 
-	URL    URL `key:"url" required:"yes" short:"yes" doc:"http://host[:port][/base-path], unix:///path/to.sock or dns+srv://_service._tcp.name."`
+	URL    URL `key:"url" required:"yes" short:"yes" doc:"http://host[:port][/base-path], the same with https or h2c, unix:///path/to.sock or dns+srv://_service._tcp.name."`
 	Weight int `key:"weight" default:"1" range:"1..1000000" doc:"This endpoint's share of the requests, relative to the others."`
 }
 
@@ -75,7 +99,8 @@ const (
 	SchemeHTTPS Scheme = "https"
 	SchemeH2C   Scheme = "h2c"
 	SchemeUnix  Scheme = "unix"
-	// SchemeSRV names SRV records, whose targets are reached by SchemeHTTP. Its URL has no Port.
+	// SchemeSRV names SRV records, whose targets are reached by SchemeHTTP, or by SchemeHTTPS if the
+	// backend has TLS. Its URL has no Port.
 	SchemeSRV Scheme = "dns+srv"
 )
 
@@ -84,7 +109,7 @@ type URL struct {
 	Scheme Scheme
 	// Host is a lower-case name or an IP address without brackets; empty for a Unix socket.
 	Host string
-	// Port is 80 unless the URL names one; 0 for a Unix socket.
+	// Port is 80, or 443 for https, unless the URL names one; 0 for a Unix socket.
 	Port uint16
 	// Address is what to dial: host:port, or the socket's path.
 	Address string

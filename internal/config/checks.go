@@ -16,6 +16,9 @@ type check func(*decoder, *Text) error
 func checkNamed(name string) check {
 	c, ok := map[string]check{
 		"":              nil,
+		"acmeDirectory": checkACMEDirectory,
+		"acmeEmail":     checkACMEEmail,
+		"acmeHost":      checkACMEHost,
 		"address":       checkAddress,
 		"backendHost":   checkBackendHost,
 		"balanceMethod": checkBalanceMethod,
@@ -35,6 +38,7 @@ func checkNamed(name string) check {
 		"resolver":      checkResolver,
 		"rooted":        checkRooted,
 		"routeName":     checkRouteName,
+		"serverName":    checkServerName,
 	}[name]
 	if !ok {
 		panic("config: no check is named " + name)

@@ -19,6 +19,21 @@ type Listener struct {
 	Timeouts        ListenerTimeouts `key:"timeouts" doc:"Time limits that apply before a route is chosen."`
 }
 
+func (l *Listener) validate(d *decoder) {
+	if l.RedirectToHTTPS != nil && !l.RedirectToHTTPS.Enabled {
+		l.RedirectToHTTPS = nil
+	}
+	if l.TLS != nil && l.RedirectToHTTPS != nil {
+		d.fail(l.RedirectToHTTPS.Pos, "redirectToHTTPS on a listener with tls would redirect for ever; move it to a plain listener")
+	}
+	if l.TLS != nil && l.H2C {
+		d.fail(l.Pos, "h2c is HTTP/2 without TLS, but the listener has tls, which offers HTTP/2 by itself; remove h2c")
+	}
+	if l.ProxyProtocol && len(d.doc.ClientIP.TrustedProxies) == 0 {
+		d.fail(l.Pos, "proxyProtocol believes only trusted peers, and there are none; list the balancers in clientIP.trustedProxies")
+	}
+}
+
 // ListenerLimits bounds what the clients of one listener may hold.
 type ListenerLimits struct {
 	Connections int  `key:"connections" default:"100000" range:"1..100000000" doc:"Client connections open at once."`

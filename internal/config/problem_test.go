@@ -72,7 +72,7 @@ var badFiles = []struct{ text, want string }{
 	{`backends: {a: {endpoints: "http://a", host: a/b}}`, `1:45: backends.a.host: "a/b" is not a host; write preserve, upstream, or a name with an optional port`},
 	{"backends: {api: {endpoints: \"http://a\"}}\nroutes: [{backend: apy}, {backend: other}]", `2:20: backend: unknown backend "apy"; did you mean "api"?
 2:36: backend: unknown backend "other"; define it, or use api, or write a URL such as http://app:8000`},
-	{`routes: [{backend: "https://a"}]`, `1:20: backend: the scheme of "https://a" is not supported; use http://host:port, unix:///path/to.sock or dns+srv://name`},
+	{`routes: [{backend: "ftp://a"}]`, `1:20: backend: the scheme of "ftp://a" is not supported; use http://host:port, https://host:port, h2c://host:port, unix:///path/to.sock or dns+srv://name`},
 	{`routes: [{backend: "a:80"}]`, `1:20: backend: "a:80" has no scheme; write a URL such as http://app:8000`},
 	{`routes: [{backend: "http://u:pw@a"}]`, `1:20: backend: the URL has a user name or password; send them with requestHeaders, as Authorization`},
 	{`routes: [{backend: "http://::1"}]`, `1:20: backend: "http://::1" is not a valid URL; write http://host[:port][/base-path], with an IPv6 address in brackets`},

@@ -53,7 +53,7 @@ var scalarTypes = map[reflect.Type]*scalarType{
 	reflect.TypeFor[Size]():          {"a size such as 512, 64KiB or 10MB", into(parseSize), []string{"integer"}, sizePattern},
 	reflect.TypeFor[netip.Prefix]():  {"an IP address or a CIDR range such as 10.0.0.0/8", into(parsePrefix), nil, `^[0-9a-fA-F:.]+(/[0-9]+)?$`},
 	reflect.TypeFor[HedgeAfter]():    {"a duration such as 200ms, or a percentile from p10 to p99.99", into(parseHedgeAfter), nil, percentilePattern + "|" + durationPattern},
-	reflect.TypeFor[URL]():           {"a URL such as http://app:8000", into(parseURL), nil, `^([hH][tT][tT][pP]://[^/]|unix:///|dns\+srv://[^/])`},
+	reflect.TypeFor[URL]():           {"a URL such as http://app:8000", into(parseURL), nil, `^(([hH][tT][tT][pP][sS]?|[hH]2[cC])://[^/]|unix:///|dns\+srv://[^/])`},
 }
 
 var stringType = &scalarType{

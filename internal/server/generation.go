@@ -8,6 +8,7 @@ import (
 
 	"tandem/backend"
 	"tandem/frontend"
+	"tandem/internal/certs"
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/handover"
@@ -80,11 +81,13 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 		return nil, err
 	}
 
+	s.certs.Pause()
 	for _, settings := range cfg.Backends {
 		if b := old.backends[settings.Name]; b != nil {
 			b.Update(settings)
 		}
 	}
+	s.certs.Apply(cfg, func(name string) certs.Client { return next.backends[name] })
 	s.admin.expect(cfg)
 	s.current.Store(next)
 	s.switchListeners(cfg, listeners)
@@ -137,9 +140,13 @@ func (s *Server) open(settings *config.Listener) (*listener, error) {
 func (s *Server) switchListeners(cfg *config.Config, listeners map[string]*listener) {
 	for _, settings := range cfg.Listeners {
 		key := handover.Key(settings.Name, settings.Address)
-		listeners[key].front.Serve(settings, nil, cfg.ClientIP.TrustedProxies)
+		scheme := config.SchemeHTTP
+		if settings.TLS != nil {
+			scheme = config.SchemeHTTPS
+		}
+		listeners[key].front.Serve(settings, s.certs.Listener(settings.Name), cfg.ClientIP.TrustedProxies)
 		if s.listeners[key] == nil {
-			slog.Info(fmt.Sprintf("listening on http://%s (%s)", listeners[key].socket.Address, settings.Name))
+			slog.Info(fmt.Sprintf("listening on %s://%s (%s)", scheme, listeners[key].socket.Address, settings.Name))
 		}
 	}
 	drainListeners(s.listeners, listeners)

@@ -70,7 +70,7 @@ func (s *Server) reload() (config.Problems, error) {
 		return nil, fmt.Errorf("%s is no longer a regular file", old.Sources.Path)
 	}
 	s.reloads.sources.Store(cfg.Sources)
-	if problems.HasErrors() {
+	if problems = cfg.ExcuseLapsed(problems, s.certs.InUse); problems.HasErrors() {
 		_, more := routes.Compile(cfg, nil)
 		return nil, errors.New(append(problems, more...).Sorted().String())
 	}

@@ -18,6 +18,7 @@ import (
 	"tandem/backend"
 	"tandem/callback"
 	"tandem/frontend"
+	"tandem/internal/certs"
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/handover"
@@ -37,6 +38,7 @@ type Server struct {
 	stages    *stages
 	front     *frontend.Frontend
 	clients   *backend.Clients
+	certs     *certs.Keeper
 	accessLog *telemetry.AccessLog
 	// admin is nil if there is no admin listener.
 	admin *onlooker
@@ -79,7 +81,7 @@ func start(cfg *config.Config, accessLog io.Writer, wrap func(exchange.Router) e
 	descriptors := int(min(limit.Cur, math.MaxInt32)) - ownDescriptors - 3*len(stages.loops)
 	s := &Server{
 		stages: stages, clients: backend.New(stages.upstreams, min(descriptors/32, maxCopies)), accessLog: telemetry.NewAccessLog(accessLog),
-		sockets: sockets, listeners: map[string]*listener{},
+		certs: certs.NewKeeper(), sockets: sockets, listeners: map[string]*listener{},
 	}
 	s.front = frontend.New(frontend.Stages{
 		Main: stages.main, Reactors: stages.clients, Handlers: stages.handlers,

@@ -78,6 +78,7 @@ func (s *Server) awaitIdle(ctx context.Context, limit time.Duration) bool {
 
 func (s *Server) close() {
 	s.admin.close()
+	s.certs.Close()
 	s.front.Close()
 	s.clients.Interrupt()
 	s.stages.stop()

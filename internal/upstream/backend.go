@@ -36,10 +36,11 @@ type Backend struct {
 	streams atomic.Int64
 
 	// mu is released with unlock, which lets the queue act on whatever has changed.
-	mu       sync.Mutex
-	sources  []*source
-	queue    *fairqueue.Queue[*place]
-	adaptive *adaptive.Limit // nil unless the limit is adaptive
+	mu          sync.Mutex
+	sources     []*source
+	credentials credentials
+	queue       *fairqueue.Queue[*place]
+	adaptive    *adaptive.Limit // nil unless the limit is adaptive
 	// rampSince is when a backend that held requests came back, or 0 once it is at full pace.
 	rampSince time.Duration
 	alarmAt   time.Duration

@@ -21,7 +21,7 @@ const (
 // Endpoint is one address of a backend.
 type Endpoint struct {
 	Address reactor.Address
-	// URL is the configured one. For an SRV record it is the http URL of the record's target.
+	// URL is the configured one. For an SRV record it is the http or https URL of the record's target.
 	URL config.URL
 	// Name stands for the endpoint in logs.
 	Name string

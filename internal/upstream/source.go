@@ -61,6 +61,7 @@ func newHost(url config.URL) *host {
 func (b *Backend) newEndpoint(h *host, address reactor.Address) *Endpoint {
 	e := &Endpoint{Address: address, URL: h.url, Name: address.String(), host: h}
 	e.seed = xxhash.Sum64String(e.Name)
+	b.credentials.equip(e)
 	b.restartProbes(e)
 	return e
 }
@@ -114,7 +115,7 @@ func (b *Backend) learn(s *source, targets []discovery.Target, err error, now ti
 	s.hosts = nil
 	listed := make(map[config.URL]bool, len(targets))
 	for _, t := range targets {
-		url := targetURL(s.cfg.URL, t)
+		url := targetURL(s.cfg.URL, t, b.Config().TLS != nil)
 		if listed[url] {
 			continue
 		}
@@ -157,7 +158,7 @@ func (b *Backend) relist(h *host, addresses []netip.Addr) (added []*Endpoint) {
 	return added
 }
 
-func targetURL(configured config.URL, t discovery.Target) config.URL {
+func targetURL(configured config.URL, t discovery.Target, secure bool) config.URL {
 	if configured.Scheme != config.SchemeSRV {
 		return configured
 	}
@@ -165,6 +166,9 @@ func targetURL(configured config.URL, t discovery.Target) config.URL {
 	address := net.JoinHostPort(name, strconv.Itoa(int(t.Port)))
 	url := configured
 	url.Scheme, url.Host, url.Port = config.SchemeHTTP, name, t.Port
-	url.Address, url.Authority = address, strings.TrimSuffix(address, ":80")
+	if secure {
+		url.Scheme = config.SchemeHTTPS
+	}
+	url.Address, url.Authority = address, url.Scheme.Authority(name, t.Port)
 	return url
 }

@@ -33,6 +33,7 @@ func (b *Backend) Update(cfg *config.Backend) {
 		}
 		b.adaptive.Bound(max(c.Min, 1), cmp.Or(c.Max, math.MaxInt32), now)
 	}
+	b.setCredentials(credentialsOf(cfg.TLS))
 	b.updateSources(old, cfg, now)
 	b.publish(now)
 }
@@ -51,7 +52,9 @@ func (b *Backend) updateSources(old, cfg *config.Backend, now time.Duration) {
 	b.sources = make([]*source, len(cfg.Endpoints))
 	for i := range cfg.Endpoints {
 		entry := &cfg.Endpoints[i]
-		if same := known[entry.URL]; len(same) > 0 {
+		// The targets of SRV records change their scheme when tls comes or goes.
+		reborn := entry.URL.Scheme == config.SchemeSRV && (old.TLS == nil) != (cfg.TLS == nil)
+		if same := known[entry.URL]; len(same) > 0 && !reborn {
 			b.sources[i], known[entry.URL] = same[0], same[1:]
 			b.sources[i].cfg = entry
 			b.keepSource(b.sources[i], old, cfg)
@@ -81,7 +84,7 @@ func (b *Backend) keepSource(s *source, old, cfg *config.Backend) {
 		s.stopLookups()
 		b.startLookups(s)
 	}
-	reprobe := old.Host != cfg.Host || !sameProbe(old.Health, cfg.Health)
+	reprobe := old.Host != cfg.Host || old.Protocol != cfg.Protocol || !sameProbe(old.Health, cfg.Health)
 	for e := range s.endpoints {
 		if cfg.Eject == nil {
 			e.ejectedUntil = 0
