@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"tandem/internal/exchange"
+	"tandem/internal/filters/cors"
 	"tandem/internal/message"
 	"tandem/internal/target"
 )
@@ -36,6 +37,9 @@ func (t *Table) choose(x *exchange.Exchange) *rule {
 		return nil
 	}
 	r := t.match(x, normal)
+	if method := cors.AnnouncedMethod(&x.Request); method != nil {
+		r = t.matchPreflight(x, normal, string(method), r)
+	}
 	if r == nil {
 		t.refuse(x, normal)
 		return nil
@@ -68,14 +72,19 @@ func normalize(r *message.Request) ([]byte, error) {
 	return r.Path, nil
 }
 
-func (t *Table) match(x *exchange.Exchange, normal []byte) (best *rule) {
+func (t *Table) match(x *exchange.Exchange, normal []byte) *rule {
+	return t.best(x, normal, func(r *rule) bool { return r.allowsMethod(x.Request.Method) && r.allowsRest(x) })
+}
+
+// best returns the first rule for the host and the path that has no conditions, or whose conditions are met.
+func (t *Table) best(x *exchange.Exchange, normal []byte, met func(*rule) bool) (best *rule) {
 	t.hosts.each(x.Request.Host, func(tr *tree) bool {
 		tr.walk(normal, func(rules []*rule) {
 			for _, r := range rules {
 				if best != nil && best.rank < r.rank {
 					return
 				}
-				if (r.conditions == 0 || r.allowsMethod(x.Request.Method) && r.allowsRest(x)) && r.confirms(normal) {
+				if (r.conditions == 0 || met(r)) && r.confirms(normal) {
 					best = r
 					return
 				}
@@ -109,6 +118,7 @@ func (t *Table) refuse(x *exchange.Exchange, normal []byte) {
 	slices.Sort(allowed)
 	x.Refuse(exchange.MethodNotAllowed, nil)
 	x.Response.Header.Add("Allow", []byte(strings.Join(slices.Compact(allowed), ", ")))
+	t.shareRefusal(x, normal)
 }
 
 const maxForwards = "Max-Forwards"

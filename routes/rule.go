@@ -60,17 +60,21 @@ func (r *rule) allowsRest(x *exchange.Exchange) bool {
 }
 
 func (r *rule) missingHeader(x *exchange.Exchange) *config.Pair {
-next:
 	for i := range r.config.Headers {
-		want := &r.config.Headers[i]
-		for value := range x.Request.Header.Values(want.Name.Value) {
-			if string(value) == want.Value.Value {
-				continue next
-			}
+		if want := &r.config.Headers[i]; !hasHeader(x, want) {
+			return want
 		}
-		return want
 	}
 	return nil
+}
+
+func hasHeader(x *exchange.Exchange, want *config.Pair) bool {
+	for value := range x.Request.Header.Values(want.Name.Value) {
+		if string(value) == want.Value.Value {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *rule) missingParameter(x *exchange.Exchange) *config.Pair {

@@ -1,0 +1,83 @@
+package buckets
+
+import (
+	"context"
+	"crypto/tls"
+	_ "embed" // for the script
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"tandem/internal/config"
+)
+
+var (
+	//go:embed take.lua
+	scriptText string
+	scriptHash = redis.NewScript(scriptText).Hash()
+
+	// The library would write a line for each failed dial.
+	silenceLibrary = sync.OnceFunc(logging.Disable)
+)
+
+// newClient connects only once it is used.
+func newClient(cfg *config.Redis) redis.UniversalClient {
+	silenceLibrary()
+	server := &cfg.Server
+	options := &redis.UniversalOptions{
+		Addrs: server.Addresses, IsClusterMode: server.Cluster, MasterName: server.Master, DB: server.DB,
+		Username: server.User, Password: server.Password, SentinelPassword: cfg.SentinelPassword.Value,
+		DialTimeout: max(cfg.Timeout, time.Second), ReadTimeout: cfg.Timeout, WriteTimeout: cfg.Timeout, ContextTimeoutEnabled: true,
+		// A script that is sent again may count twice.
+		MaxRetries: -1, DialerRetries: 1,
+		PoolSize: senders + 1, PipelinePoolSize: -1,
+		Protocol: 2, DisableIdentity: true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	if server.TLS {
+		options.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12} // each node is verified by the name that it is dialled by
+	}
+	if server.Unix {
+		simple := options.Simple()
+		simple.Network = "unix"
+		return redis.NewClient(simple)
+	}
+	return redis.NewUniversalClient(options)
+}
+
+// send runs the script for each question in one pipeline, and fills in the answers.
+func send(client redis.UniversalClient, batch []*question, deadline time.Time) {
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
+	pipeline(ctx, client, batch, redis.Pipeliner.EvalSha, scriptHash)
+	var again []*question
+	for _, q := range batch {
+		if redis.HasErrorPrefix(q.err, "NOSCRIPT") {
+			again = append(again, q)
+		}
+	}
+	if again != nil {
+		pipeline(ctx, client, again, redis.Pipeliner.Eval, scriptText)
+	}
+}
+
+type evalCommand func(p redis.Pipeliner, ctx context.Context, script string, keys []string, args ...any) *redis.Cmd
+
+func pipeline(ctx context.Context, client redis.UniversalClient, batch []*question, eval evalCommand, script string) {
+	pipe := client.Pipeline()
+	replies := make([]*redis.Cmd, len(batch))
+	for i, q := range batch {
+		replies[i] = eval(pipe, ctx, script, []string{q.key}, int64(q.rate.interval), int64(q.rate.tolerance))
+	}
+	_, failure := pipe.Exec(ctx)
+	for i, q := range batch {
+		debt, err := replies[i].Int64()
+		if err != nil && replies[i].Err() == nil && failure != nil {
+			err = failure // the command was never sent
+		}
+		q.debt, q.err = time.Duration(debt), err
+	}
+}

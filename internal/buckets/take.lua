@@ -1,0 +1,24 @@
+-- Counts a request if the bucket admits it, and returns the debt that it found, in nanoseconds.
+-- KEYS[1] holds the time at which the bucket is full: nanoseconds since 1970 by this server's clock.
+-- That has more digits than a Lua number, so seconds and nanoseconds are worked on apart.
+local interval, tolerance = tonumber(ARGV[1]), tonumber(ARGV[2])
+local time = redis.call('TIME')
+local seconds, nanos = tonumber(time[1]), time[2] * 1000
+
+local debt = 0
+local stored = redis.pcall('GET', KEYS[1])
+if type(stored) == 'string' and stored:match('^%d%d%d%d%d%d%d%d%d%d+$') then
+  debt = math.max(0, (stored:sub(1, -10) - seconds) * 1e9 + stored:sub(-9) - nanos)
+end
+
+local owed = debt + interval
+if debt > tolerance + interval then -- the clock has gone back, as it may at a failover
+  debt, owed = tolerance + interval, tolerance + interval
+elseif debt > tolerance then
+  return debt
+end
+local ahead = nanos + owed
+local fraction = math.fmod(ahead, 1e9)
+local fullAt = string.format('%.0f%09.0f', seconds + (ahead - fraction) / 1e9, fraction)
+redis.call('SET', KEYS[1], fullAt, 'PX', string.format('%.0f', math.floor(owed / 1e6) + 1))
+return debt
