@@ -190,11 +190,7 @@ func (r *rendering) pairs(pairs Pairs) {
 	r.raw("{")
 	for _, pair := range pairs {
 		r.name(pair.Name.Value)
-		if secretName.MatchString(pair.Name.Value) {
-			r.string(hidden)
-		} else {
-			r.string(pair.Value.Redacted())
-		}
+		r.string(pair.Shown())
 	}
 	r.raw("}")
 }

@@ -22,6 +22,10 @@ type Scope struct {
 	// Redact makes templates that leave out whatever came from a variable or a file.
 	Redact   bool
 	Problems config.Problems
+
+	vars      []string
+	knowsVars bool
+	unchecked []varUse
 }
 
 // Errorf records an error.
@@ -168,6 +172,9 @@ func (c *compiler) resolve(t token) part {
 	case source == header && !message.ValidName([]byte(name)):
 		c.Errorf(c.text.Pos, "%s does not name a header field; use letters, digits and hyphens", t)
 	default:
+		if source == consumerVar {
+			c.checkVar(varUse{t, name, c.text.Pos})
+		}
 		return part{source: source, text: name, slot: slot}
 	}
 	return part{}

@@ -28,6 +28,16 @@ const (
 	header
 	queryValue
 	cookie
+	consumerName
+	consumerGroups
+	consumerVar
+	claim
+	certSubject
+	certCommonName
+	certIssuer
+	certSerial
+	certFingerprint
+	certSAN
 	// encodedParam is a param as the client spelled it, for use in a path.
 	encodedParam
 	// markedQuery is requestQuery with its '?', for use after a path.
@@ -45,10 +55,21 @@ var sources = map[string]source{
 	"request.uri":      requestURI,
 	"request.id":       requestID,
 	"route.name":       routeName,
+	"consumer.name":    consumerName,
+	"consumer.groups":  consumerGroups,
+
+	"client.cert.subject":     certSubject,
+	"client.cert.commonName":  certCommonName,
+	"client.cert.issuer":      certIssuer,
+	"client.cert.serial":      certSerial,
+	"client.cert.fingerprint": certFingerprint,
+	"client.cert.san":         certSAN,
 }
 
 // families are the sources that take a NAME after their dot.
-var families = map[string]source{"params": param, "header": header, "query": queryValue, "cookie": cookie}
+var families = map[string]source{
+	"params": param, "header": header, "query": queryValue, "cookie": cookie, "consumer": consumerVar, "claims": claim,
+}
 
 // read returns the value, which it builds in scratch unless the exchange holds it as it is.
 func (p *part) read(scratch []byte, x *exchange.Exchange) []byte {
@@ -96,7 +117,11 @@ func (p *part) read(scratch []byte, x *exchange.Exchange) []byte {
 			}
 		}
 	case cookie:
-		return findCookie(&r.Header, p.text)
+		return Cookie(&r.Header, p.text)
+	case consumerName, consumerGroups, consumerVar, claim:
+		return p.appendIdentity(scratch, x.Identity)
+	case certSubject, certCommonName, certIssuer, certSerial, certFingerprint, certSAN:
+		return p.appendCertificate(scratch, x.Listener.Certificate)
 	case literal:
 	}
 	return nil
@@ -121,8 +146,8 @@ func scheme(x *exchange.Exchange) string {
 	return x.Listener.Scheme
 }
 
-// findCookie returns the first cookie of that name, without quotes (RFC 6265, section 4.2.1).
-func findCookie(h *message.Header, name string) []byte {
+// Cookie returns the first cookie of that name, without quotes (RFC 6265, section 4.2.1).
+func Cookie(h *message.Header, name string) []byte {
 	for rest := range h.Values("Cookie") {
 		for len(rest) > 0 {
 			var pair []byte

@@ -94,9 +94,9 @@ func describeRoute(route *config.Route) admin.Route {
 
 func (o *onlooker) Requests(limit int) admin.Requests {
 	cfg := o.config()
-	var redact []string
+	redact := cfg.CredentialParameters
 	if cfg.AccessLog != nil {
-		redact = cfg.AccessLog.RedactQuery
+		redact = slices.Concat(redact, cfg.AccessLog.RedactQuery)
 	}
 	if cfg.Tracing != nil {
 		redact = slices.Concat(redact, cfg.Tracing.RedactQuery)

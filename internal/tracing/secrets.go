@@ -23,7 +23,7 @@ func (s *secrets) follow(cfg *config.Config) {
 	if s.config == cfg {
 		return
 	}
-	*s = secrets{cfg, slices.Concat(signatures, cfg.Tracing.RedactQuery)}
+	*s = secrets{cfg, slices.Concat(signatures, cfg.Tracing.RedactQuery, cfg.CredentialParameters)}
 	if cfg.AccessLog != nil {
 		s.parameters = append(s.parameters, cfg.AccessLog.RedactQuery...)
 	}

@@ -1,0 +1,85 @@
+package auth
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"tandem/internal/config"
+	"tandem/internal/message"
+	"tandem/internal/placeholder"
+	"tandem/internal/target"
+)
+
+const authorization = "Authorization"
+
+var (
+	errRepeated = errors.New("the request repeats the field or parameter that carries its credential")
+	errTooLong  = errors.New("the credential is over the limit of 16KiB")
+)
+
+// Carrier is where requests hold one kind of credential.
+type Carrier struct {
+	config.Places
+	// Word comes before the credential in Authorization.
+	Word string
+}
+
+// Find returns the credential from the first place that has one, which it may build in scratch.
+// It refuses a field or a parameter that comes twice, for the upstream might read the other one.
+func (c *Carrier) Find(scratch []byte, r *message.Request) ([]byte, error) {
+	credential, count := c.first(scratch, r)
+	switch {
+	case count > 1:
+		return nil, errRepeated
+	case len(credential) > config.MaxCredential:
+		return nil, errTooLong
+	}
+	return credential, nil
+}
+
+func (c *Carrier) first(scratch []byte, r *message.Request) (credential []byte, count int) {
+	for _, name := range c.Header {
+		count = 0
+		for value := range r.Header.Values(name) {
+			credential, count = c.inField(name, value), count+1
+		}
+		if len(credential) > 0 || count > 1 {
+			return credential, count
+		}
+	}
+	for _, name := range c.Query {
+		count = 0
+		for parameter := range target.Parameters(r.Query) {
+			if parameter.Is(name) {
+				credential, count = parameter.AppendValue(scratch), count+1
+			}
+		}
+		if len(credential) > 0 || count > 1 {
+			return credential, count
+		}
+	}
+	for _, name := range c.Cookie {
+		// A browser may have one name under two paths, and sends the nearer first (RFC 6265, section 5.4).
+		if credential = placeholder.Cookie(&r.Header, name); len(credential) > 0 {
+			return credential, 1
+		}
+	}
+	return nil, 0
+}
+
+// inField returns nothing for an Authorization of another scheme (RFC 9110, section 11.4).
+func (c *Carrier) inField(name string, value []byte) []byte {
+	if !message.EqualFold(name, authorization) {
+		return value
+	}
+	if word, rest, _ := bytes.Cut(value, []byte{' '}); message.EqualFold(word, c.Word) {
+		return message.TrimSpace(rest)
+	}
+	return nil
+}
+
+// InAuthorization reports whether that field is one of the places.
+func (c *Carrier) InAuthorization() bool {
+	return slices.ContainsFunc(c.Header, func(name string) bool { return message.EqualFold(name, authorization) })
+}
