@@ -36,7 +36,7 @@ var badFiles = []struct{ text, want string }{
 	{`engine: {<<: 1}`, `1:14: << merges maps only; give it an alias of a map, or a list of them`},
 	{`lisen: :80`, `1:1: unknown key "lisen"; did you mean "listen"?`},
 	{`engine: {queue_timeout: 1s}`, `1:10: unknown key "queue_timeout" in engine; did you mean "queueTimeout"?`},
-	{`engine: {zzz: 1}`, `1:10: unknown key "zzz" in engine; the keys here are model, reactors, upstreamReactors, handlers, callbacks, queue, queueTimeout, overload`},
+	{`engine: {zzz: 1}`, `1:10: unknown key "zzz" in engine; the keys here are model, reactors, upstreamReactors, handlers, callbacks, queue, queueTimeout, handshakes, overload`},
 	{`engine: {model:fused}`, `1:10: unknown key "model:fused" in engine; put a space after the colon`},
 	{"engine:\nmodel: fused", `2:1: unknown key "model"; it belongs under engine`},
 	{"listen: :1\nlisten: :2", `2:1: the key "listen" is already on line 1; remove one of them`},

@@ -76,6 +76,10 @@ type Loop struct {
 	stopping bool
 	in, out  []byte
 
+	// What TLS needs. The buffers are made for the first socket that speaks it.
+	accepting, dialling *gate
+	plain, records      []byte
+
 	mu      sync.Mutex
 	mailbox []Task
 	// attended means that the bell has rung, or the loop is running tasks, or it has stopped.

@@ -31,6 +31,7 @@ const (
 type Socket struct {
 	loop   *Loop
 	owner  Task
+	tls    *session // nil for a plain socket
 	unread backlog
 	unsent backlog
 	// Sent counts the bytes that the kernel has taken.
@@ -83,32 +84,51 @@ func (s *Socket) Read(consume Consumer) (int, error) {
 	if !s.Readable() {
 		return 0, nil
 	}
+	var in []byte
+	var err error
+	if s.tls != nil {
+		in, err = s.decrypt()
+	} else {
+		in, err = s.receive()
+	}
+	switch {
+	case len(in) == 0:
+	case s.HasUnread():
+		s.unread.add(in)
+		s.Offer(consume)
+	default:
+		if used := consume(in); used < len(in) && s.loop != nil {
+			s.unread.add(in[used:])
+		}
+	}
+	return len(in), err
+}
+
+// receive returns what the kernel has, in the loop's buffer, or else an error or nothing.
+func (s *Socket) receive() ([]byte, error) {
+	if s.ready&readable == 0 {
+		return nil, nil
+	}
 	in := s.loop.in
 	n, err := receive(int(s.fd), in)
 	switch {
 	case errors.Is(err, unix.EAGAIN):
 		s.ready &^= readable
-		return 0, nil
+		return nil, nil
 	case err != nil:
-		return 0, err
+		return nil, err
 	case n == 0:
-		return 0, io.EOF
+		return nil, io.EOF
 	case n < len(in) && s.ready&hungUp == 0:
 		// A short read emptied the socket, and whatever comes next raises an event. Only a close
 		// that has been reported already would not.
 		s.ready &^= readable
 	}
-	if s.HasUnread() {
-		s.unread.add(in[:n])
-		s.Offer(consume)
-	} else if used := consume(in[:n]); used < n && s.loop != nil {
-		s.unread.add(in[used:n])
-	}
-	return n, nil
+	return in[:n], nil
 }
 
 // Readable reports whether a Read might bring something.
-func (s *Socket) Readable() bool { return s.ready&readable != 0 }
+func (s *Socket) Readable() bool { return s.ready&readable != 0 || s.tls != nil && s.tls.buffered }
 
 // HasUnread reports whether a consumer has left bytes over.
 func (s *Socket) HasUnread() bool { return s.unread.buffer != nil }
@@ -117,21 +137,28 @@ func (s *Socket) HasUnread() bool { return s.unread.buffer != nil }
 // take. Callers bound that copy by sending nothing more while Backlogged. It may append to head,
 // and tail may lie in head's spare capacity.
 func (s *Socket) Send(head, body, tail []byte) error {
-	size := len(head) + len(body) + len(tail)
-	if size == 0 {
+	parts := [3][]byte{head, body, tail}
+	if size := len(head) + len(body) + len(tail); size == 0 {
 		return nil
+	} else if size <= joinBytes {
+		// The joined bytes begin after tail, so they cannot overwrite it.
+		if len(tail) > 0 {
+			head = append(tail[len(tail):], head...)
+		}
+		parts = [3][]byte{append(append(head, body...), tail...)}
 	}
-	parts := [...][]byte{head, body, tail}
-	sent := 0
-	if !s.Backlogged() && s.ready&writable != 0 {
+	if s.tls != nil {
+		return s.encrypt(parts)
+	}
+	return s.transmit(parts)
+}
+
+func (s *Socket) transmit(parts [3][]byte) error {
+	size, sent := len(parts[0])+len(parts[1])+len(parts[2]), 0
+	if size > 0 && !s.Backlogged() && s.ready&writable != 0 {
 		var err error
-		if size <= joinBytes {
-			// The joined bytes begin after tail, so they cannot overwrite it.
-			joined := head
-			if len(tail) > 0 {
-				joined = append(tail[len(tail):], head...)
-			}
-			sent, err = send(int(s.fd), append(append(joined, body...), tail...))
+		if size == len(parts[0]) {
+			sent, err = send(int(s.fd), parts[0])
 		} else {
 			sent, err = gnetio.Writev(int(s.fd), parts[:])
 		}
@@ -209,6 +236,7 @@ func (s *Socket) Peer() PeerState {
 
 // CloseWrite tells the peer that nothing more will be sent. The backlog must be empty.
 func (s *Socket) CloseWrite() {
+	s.notifyClose()
 	_ = unix.Shutdown(int(s.fd), unix.SHUT_WR) // a failure shows in the next Read
 }
 
@@ -216,17 +244,28 @@ func (s *Socket) CloseWrite() {
 func (s *Socket) Reset() {
 	if s.loop != nil {
 		_ = gnetsocket.SetLinger(int(s.fd), 0) // fails only if the connection has already
-		s.Close()
+		s.close()
 	}
 }
 
 // Close closes the socket and drops its backlog. A second call does nothing.
 func (s *Socket) Close() {
-	if s.loop == nil {
-		return
+	if s.loop != nil {
+		s.notifyClose()
+		s.close()
+	}
+}
+
+func (s *Socket) close() {
+	_ = unix.Close(int(s.fd)) // the descriptor is released whatever the result
+	s.detach()
+}
+
+func (s *Socket) detach() {
+	if s.tls != nil && s.tls.handshake != nil {
+		s.tls.handshake.abandon()
 	}
 	s.loop.sockets[s.fd] = nil
-	_ = unix.Close(int(s.fd)) // the descriptor is released whatever the result
 	s.unsent.clear()
 	// The unread bytes are left to the collector: a consumer may be looking at them.
 	*s = Socket{fd: -1, Sent: s.Sent, peer: Gone}

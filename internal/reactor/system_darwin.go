@@ -3,6 +3,7 @@ package reactor
 import (
 	"errors"
 	"syscall"
+	"time"
 
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	"golang.org/x/sys/unix"
@@ -78,4 +79,9 @@ func (b bell) hush() {
 func (b bell) close() {
 	_ = unix.Close(b.fd)
 	_ = unix.Close(b.ringer)
+}
+
+// GiveUpAfter has the kernel fail a TCP connection whose peer leaves data unacknowledged for that long.
+func GiveUpAfter(fd uintptr, silence time.Duration) error {
+	return unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_RXT_CONNDROPTIME, int(silence.Seconds()))
 }

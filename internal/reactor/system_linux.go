@@ -1,6 +1,7 @@
 package reactor
 
 import (
+	"time"
 	"unsafe"
 
 	"github.com/panjf2000/gnet/v2/pkg/netpoll"
@@ -66,3 +67,8 @@ func (b bell) ring() {
 func (b bell) hush() {}
 
 func (b bell) close() { _ = unix.Close(b.fd) }
+
+// GiveUpAfter has the kernel fail a TCP connection whose peer leaves data unacknowledged for that long.
+func GiveUpAfter(fd uintptr, silence time.Duration) error {
+	return unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(silence.Milliseconds()))
+}

@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"tandem/internal/config"
+	"tandem/internal/offload"
 	"tandem/internal/reactor"
 )
 
@@ -40,6 +41,10 @@ func startStages(e *config.Engine) (*stages, error) {
 	}
 	s.main, s.clients = s.loops[0], s.loops[1:1+clients]
 	s.upstreams = s.clients
+	handshakes := &offload.Workers{Size: cores}
+	for _, loop := range s.loops[1:] {
+		loop.AllowTLS(handshakes, (e.Handshakes+clients-1)/clients)
+	}
 	if e.Model == config.ModelExtended {
 		s.upstreams = s.loops[1+clients:]
 		s.handlers = reactor.NewPool(cmp.Or(e.Handlers, cores), s.clients, reactor.Limits{

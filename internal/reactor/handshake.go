@@ -1,0 +1,198 @@
+package reactor
+
+import (
+	"bytes"
+	"container/list"
+	"crypto/tls"
+	"errors"
+	"iter"
+	"net"
+	"time"
+)
+
+// stallAfter is how long, in all, a client may keep its handshake waiting while others need its place.
+const stallAfter = time.Second
+
+var errStalled = errors.New("the client stalled while others were waiting; see engine.handshakes")
+
+// Workers runs the steps of handshakes, which take too much CPU for a loop.
+type Workers interface{ Go(Task) }
+
+// AllowTLS lets the loop have limit handshakes under way with clients, and as many with servers.
+// It must come before the loop has any socket.
+func (l *Loop) AllowTLS(workers Workers, limit int) {
+	l.Call(func() {
+		l.accepting = &gate{loop: l, workers: workers, limit: limit, evicts: true}
+		l.accepting.timer.Bind(l.accepting)
+		l.dialling = &gate{loop: l, workers: workers, limit: limit}
+	})
+}
+
+// AcceptTLS begins a server's handshake with the bytes that are unread. See Handshake.
+func (s *Socket) AcceptTLS(config *tls.Config) { s.beginTLS(s.loop.accepting, tls.Server, config) }
+
+// DialTLS begins a client's handshake. See Handshake.
+func (s *Socket) DialTLS(config *tls.Config) { s.beginTLS(s.loop.dialling, tls.Client, config) }
+
+func (s *Socket) beginTLS(g *gate, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) {
+	if l := s.loop; l.plain == nil {
+		l.plain, l.records = make([]byte, recordBytes), make([]byte, 0, 2*recordBytes)
+	}
+	t := new(session)
+	t.transport = prefixed{(*memory)(t), bytes.Clone(s.unread.bytes())}
+	t.conn = side(&t.transport, config)
+	t.handshake = &handshake{gate: g, socket: s, session: t}
+	s.tls = t
+	s.unread.clear()
+	t.handshake.place = g.waiting.PushBack(t.handshake)
+	g.admit()
+}
+
+// Handshake moves the handshake along, and reports whether it has succeeded. The owner calls it
+// whenever it runs, and uses the socket for nothing else until then.
+func (s *Socket) Handshake() (bool, error) {
+	t := s.tls
+	h := t.handshake
+	if err := s.Flush(); err != nil {
+		return false, err
+	}
+	switch {
+	case h.step == listening:
+		records, err := s.receive()
+		if len(records) > 0 {
+			t.transport.first = bytes.Clone(records)
+			h.waited += s.loop.now - h.since
+			h.work()
+		}
+		return false, err
+	case h.step != finished:
+		return false, nil
+	case h.err != nil || s.Backlogged():
+		return false, h.err
+	}
+	t.handshake, t.buffered = nil, true
+	return true, nil
+}
+
+// Negotiated describes a handshake that has succeeded.
+func (s *Socket) Negotiated() tls.ConnectionState { return s.tls.conn.ConnectionState() }
+
+// step is where a handshake stands.
+//
+//	unadmitted ▶ working ⇄ listening, and any of them ▶ finished
+type step uint8
+
+const (
+	unadmitted step = iota
+	working         // a worker has the session
+	listening       // waits for the peer
+	finished
+)
+
+// handshake runs crypto/tls's, which cannot be interrupted and tried again, as a coroutine. A worker
+// resumes that whenever the peer has sent something, and it yields when it needs more.
+type handshake struct {
+	gate    *gate
+	socket  *Socket // nil once it has been closed
+	session *session
+	place   *list.Element // in one of the gate's lists
+	step    step
+	// waited is the time spent listening before since.
+	waited, since time.Duration
+
+	resume func() (struct{}, bool)
+	stop   func()
+	yield  func(struct{}) bool
+	err    error
+}
+
+func (h *handshake) begin() {
+	h.resume, h.stop = iter.Pull(func(yield func(struct{}) bool) {
+		h.yield = yield
+		h.err = h.session.conn.Handshake()
+	})
+	h.work()
+}
+
+func (h *handshake) work() {
+	h.step = working
+	h.gate.workers.Go(h)
+}
+
+// Run is a worker's turn.
+func (h *handshake) Run() {
+	_, more := h.resume()
+	h.gate.loop.Post(TaskFunc(func() { h.returned(more) }))
+}
+
+// Crash fails the handshake whose code panicked.
+func (h *handshake) Crash(cause error) {
+	h.err = cause
+	h.gate.loop.Post(TaskFunc(func() { h.returned(false) }))
+}
+
+func (h *handshake) returned(more bool) {
+	s := h.socket
+	h.step, h.since = listening, h.gate.loop.now
+	if s == nil || !more {
+		h.finish()
+	}
+	if s != nil {
+		_ = s.sendRecords() // a failure shows in the next read
+		Protect(s.owner)
+	}
+}
+
+func (h *handshake) finish() {
+	h.stop()
+	h.step = finished
+	h.gate.admitted.Remove(h.place)
+	h.gate.admit()
+}
+
+func (h *handshake) abandon() {
+	h.socket = nil
+	switch h.step {
+	case unadmitted:
+		h.gate.waiting.Remove(h.place)
+	case listening:
+		h.finish()
+	case working, finished:
+	}
+}
+
+// gate bounds the handshakes of one loop, each of which has a coroutine's stack.
+type gate struct {
+	loop              *Loop
+	workers           Workers
+	limit             int
+	evicts            bool
+	admitted, waiting list.List
+	timer             Timer
+}
+
+// admit takes the newest first: behind a crowd of stalling clients, an honest one would time out.
+func (g *gate) admit() {
+	for g.admitted.Len() < g.limit && g.waiting.Len() > 0 {
+		h := g.waiting.Remove(g.waiting.Back()).(*handshake)
+		h.place = g.admitted.PushBack(h)
+		h.begin()
+	}
+	if g.evicts && g.waiting.Len() > 0 && g.timer.deadline == 0 {
+		g.loop.Schedule(&g.timer, g.loop.now+stallAfter/8)
+	}
+}
+
+// Run gives the places of stalled handshakes to those that wait.
+func (g *gate) Run() {
+	for place := g.admitted.Front(); place != nil && g.waiting.Len() > 0; {
+		h := place.Value.(*handshake)
+		place = place.Next()
+		if h.step == listening && h.waited+g.loop.now-h.since >= stallAfter {
+			h.finish()
+			h.err = errStalled
+			Protect(h.socket.owner)
+		}
+	}
+	g.admit()
+}
