@@ -1,15 +1,12 @@
 package frontend
 
 import (
-	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net/netip"
 	"sync/atomic"
 	"time"
 
-	"tandem/internal/config"
-	"tandem/internal/exchange"
 	"tandem/internal/reactor"
 )
 
@@ -39,21 +36,20 @@ type acceptor struct {
 	current  atomic.Pointer[listenerSettings] // nil until Serve
 	open     atomic.Int64
 	draining atomic.Bool
+	// The warnings about the listener itself, and those about its clients.
+	troubles, strangers alarm
 
-	again     reactor.Signal
-	timer     reactor.Timer
-	nextAlarm time.Duration
-	stopped   bool
-}
-
-type listenerSettings struct {
-	*config.Listener
-	secure  *tls.Config
-	trusted []netip.Prefix
-	facts   exchange.Listener
+	again   reactor.Signal
+	timer   reactor.Timer
+	stopped bool
 }
 
 func (a *acceptor) settings() *listenerSettings { return a.current.Load() }
+
+func (a *acceptor) count(change int64) {
+	a.open.Add(change)
+	a.front.open.Add(change)
+}
 
 // Run accepts a batch, and comes back if there may be more.
 func (a *acceptor) Run() {
@@ -74,14 +70,14 @@ func (a *acceptor) acceptOne() bool {
 	switch {
 	case reactor.Exhausted(err):
 		stages.Exhausted()
-		a.warn("cannot accept: " + err.Error() + "; raise the descriptor limit (ulimit -n, LimitNOFILE)")
+		a.warn(&a.troubles, "cannot accept: "+err.Error()+"; raise the descriptor limit (ulimit -n, LimitNOFILE)")
 	case err != nil:
-		a.warn("cannot accept: " + err.Error())
+		a.warn(&a.troubles, "cannot accept: "+err.Error())
 	case fd < 0:
 		return false
 	default:
 		if why := a.whyShed(); why != "" {
-			a.warn("refusing connections: " + why)
+			a.warn(&a.troubles, "refusing connections: "+why)
 			a.shed(fd, peer)
 		} else {
 			a.handOver(fd, &conn{acceptor: a, peer: peer})
@@ -110,7 +106,9 @@ func (a *acceptor) whyShed() string {
 func (a *acceptor) shed(fd int, peer netip.AddrPort) {
 	f := a.front
 	f.shed.Add(1)
-	if n := int(f.shedOpen.Load()); n < maxShedOpen && n+f.Connections() < f.stages.MaxConnections {
+	if a.settings().secure != nil {
+		reactor.Refuse(fd, nil) // an answer would cost a handshake
+	} else if n := int(f.shedOpen.Load()); n < maxShedOpen && n+f.Connections() < f.stages.MaxConnections {
 		a.handOver(fd, &conn{acceptor: a, peer: peer, shed: true})
 	} else {
 		reactor.Refuse(fd, refusal)
@@ -125,9 +123,11 @@ func (a *acceptor) handOver(fd int, c *conn) {
 	c.loop.Post(reactor.TaskFunc(func() { c.open(fd) }))
 }
 
-func (a *acceptor) warn(what string) {
-	if now := a.front.stages.Main.Now(); now >= a.nextAlarm {
-		a.nextAlarm = now + warnEvery
+// alarm is when the next warning of one kind may be given.
+type alarm struct{ next atomic.Int64 }
+
+func (a *acceptor) warn(kind *alarm, what string) {
+	if now, next := reactor.Now(), kind.next.Load(); int64(now) >= next && kind.next.CompareAndSwap(next, int64(now+warnEvery)) {
 		slog.Warn("listener " + a.settings().Name + ": " + what)
 	}
 }

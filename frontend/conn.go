@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"crypto/x509"
 	"net/netip"
 	"time"
 
@@ -21,19 +22,24 @@ const (
 
 // phase is where a connection stands. All changes go through enter.
 //
-//	fresh ─┐                ┌─▶ idle (keep-alive)
-//	       ├▶ inHead ▶ serving ─▶ lingering ─▶ closed
-//	idle ──┘
+//	introducing ▶ greeting ▶ handshaking ▶ fresh ─┐                ┌─▶ idle (keep-alive)
+//	                                              ├▶ inHead ▶ serving ─▶ lingering ─▶ closed
+//	                                       idle ──┘
 //
-// Every phase may also go straight to closed.
+// A connection skips the phases before fresh that its listener has no use for. Every phase may also
+// go straight to closed, as one does that is handed over for HTTP/2, after its handshake or its preface.
 type phase uint8
 
 const (
-	fresh     phase = iota // nothing has come yet
-	idle                   // between requests
-	inHead                 // part of a head has come
-	serving                // an exchange is under way
-	lingering              // our side is shut; the client's bytes are read and dropped
+	introducing phase = iota // waits for the PROXY protocol's header
+	greeting                 // waits for the first TLS record
+	handshaking
+	fresh     // nothing of HTTP has come yet
+	idle      // between requests
+	inHead    // part of a head has come
+	prefaced  // what has come is the preface of HTTP/2
+	serving   // an exchange is under way
+	lingering // our side is shut; the client's bytes are read and dropped
 	closed
 )
 
@@ -56,12 +62,16 @@ type conn struct {
 	timer    reactor.Timer
 	peer     netip.AddrPort
 	shard    int
+	// certificate is the client's, or nil.
+	certificate *x509.Certificate
 
-	phase   phase
-	shed    bool          // it is only told that it is refused
-	entered time.Duration // when the phase began
-	heard   time.Duration // when a lingering client last sent
-	scanner http1.HeadScanner
+	phase       phase
+	shed        bool          // it is only told that it is refused
+	misdirected bool          // it speaks plain text to a TLS listener
+	used        bool          // it has carried a request
+	entered     time.Duration // when the phase began
+	heard       time.Duration // when a lingering client last sent
+	scanner     http1.HeadScanner
 
 	transfer
 }
@@ -93,10 +103,11 @@ func (c *conn) open(fd int) {
 	}
 	c.signal.Bind(c.loop, c)
 	c.timer.Bind(c)
-	c.enter(fresh)
 	if c.shed {
 		_ = c.socket.Send(c.loop.Scratch(), refusal, nil) // a failure shows in the next read
 		c.beginLinger()
+	} else {
+		c.enter(c.acceptor.settings().opening(c.peer.Addr()))
 	}
 	c.Run()
 }
@@ -105,8 +116,7 @@ func (c *conn) count(change int64) {
 	if a := c.acceptor; c.shed {
 		a.front.shedOpen.Add(change)
 	} else {
-		a.open.Add(change)
-		a.front.open.Add(change)
+		a.count(change)
 	}
 }
 
@@ -117,7 +127,10 @@ func (c *conn) enter(next phase) {
 // Run does whatever has become possible. Events, wakes and the timer all come here, and none says
 // what changed. One run makes at most one read and one write, so that no client can hog the loop.
 func (c *conn) Run() {
-	if c.phase <= inHead {
+	if c.phase < fresh {
+		c.negotiate()
+	}
+	if fresh <= c.phase && c.phase <= inHead {
 		c.readHead()
 	}
 	if c.phase == serving {

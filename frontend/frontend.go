@@ -1,12 +1,14 @@
 // Package frontend is the client side of the model: the main reactor that accepts, the first sub
 // reactors that own client sockets, and the first half that the handler pool runs.
 //
-// The wiring calls Frontend from its own goroutine. Each connection belongs to its reactor.
+// The wiring calls Frontend from its own goroutine. An HTTP/1.1 connection belongs to its reactor,
+// and an HTTP/2 connection to net/http, which gives each stream a goroutine.
 package frontend
 
 import (
 	"crypto/tls"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 
 	"tandem/internal/config"
@@ -27,13 +29,16 @@ type Stages struct {
 	Exhausted func()
 }
 
-// Frontend serves HTTP/1.1 clients.
+// Frontend serves clients.
 type Frontend struct {
-	stages   Stages
-	accepted int // on the main reactor
-	open     atomic.Int64
-	shed     atomic.Uint64
-	shedOpen atomic.Int64 // refused, and lingering
+	stages           Stages
+	accepted         int // on the main reactor
+	open             atomic.Int64
+	shed             atomic.Uint64
+	shedOpen         atomic.Int64 // refused, and lingering
+	multiplexed      registry[*multiplexed]
+	streams          sync.WaitGroup // of all of those
+	failedHandshakes atomic.Uint64
 }
 
 // New returns a Frontend with no listeners.
@@ -56,7 +61,7 @@ func (f *Frontend) Watch(fd int) (l *Listener, err error) {
 // Serve accepts with these settings. A later call changes them, for open connections too. secure is
 // nil for a plain listener, and trusted are the peers whose PROXY protocol header is believed.
 func (l *Listener) Serve(settings *config.Listener, secure *tls.Config, trusted []netip.Prefix) {
-	l.acceptor.current.Store(&listenerSettings{settings, secure, trusted, exchange.Listener{Name: settings.Name, Scheme: "http"}})
+	l.acceptor.current.Store(newSettings(settings, secure, trusted))
 	l.acceptor.again.Wake()
 }
 
@@ -70,6 +75,11 @@ func (l *Listener) Drain() {
 			c.signal.Wake()
 		}
 	})
+	a.front.multiplexed.each(func(m *multiplexed) {
+		if m.acceptor == a {
+			m.drain()
+		}
+	})
 }
 
 // Shed returns how many connections have been refused at accept.
@@ -78,28 +88,34 @@ func (f *Frontend) Shed() uint64 { return f.shed.Load() }
 // Connections returns how many client connections are open.
 func (f *Frontend) Connections() int { return int(f.open.Load()) }
 
+// FailedHandshakes returns how many TLS handshakes have been begun and have not succeeded.
+func (f *Frontend) FailedHandshakes() uint64 { return f.failedHandshakes.Load() }
+
 // Flights shows visit each request that is under way. It runs on the reactors, one after another,
 // so it must be quick and must copy what it keeps.
 func (f *Frontend) Flights(visit func(exchange.Flight)) {
-	f.eachConn(func(c *conn) {
-		if c.x != nil {
-			visit(c.x.Flight())
-		}
-	})
+	f.eachExchange(func(x *exchange.Exchange) { visit(x.Flight()) })
 }
 
 // Interrupt ends the requests that are still under way, with a 503 where one can be sent.
 func (f *Frontend) Interrupt() {
+	f.eachExchange(func(x *exchange.Exchange) { x.Abort(exchange.Shutdown, nil) })
+}
+
+func (f *Frontend) eachExchange(visit func(*exchange.Exchange)) {
 	f.eachConn(func(c *conn) {
 		if c.x != nil {
-			c.x.Abort(exchange.Shutdown, nil)
+			visit(c.x)
 		}
 	})
+	f.multiplexed.each(func(m *multiplexed) { m.exchanges.each(visit) })
 }
 
 // Close drops the connections that are left.
 func (f *Frontend) Close() {
 	f.eachConn(func(c *conn) { c.drop(exchange.Shutdown, nil) })
+	f.multiplexed.each((*multiplexed).close)
+	f.streams.Wait()
 }
 
 func (f *Frontend) eachConn(visit func(*conn)) {

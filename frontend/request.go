@@ -10,15 +10,25 @@ import (
 	"tandem/internal/http1"
 )
 
-var errSlowHead = errors.New("the head took longer than the listener's timeouts.readHeaders")
+// prefaceHead is as much of HTTP/2's preface as looks like a head (RFC 9113, section 3.4).
+const prefaceHead = "PRI * HTTP/2.0\r\n\r\n"
+
+var (
+	errSlowHead    = errors.New("the head took longer than the listener's timeouts.readHeaders")
+	errMisdirected = &http1.Error{Status: http.StatusBadRequest, What: "this port speaks HTTPS, and the request came in plain text; use an https:// URL"}
+)
 
 func (c *conn) readHead() {
 	c.socket.Offer(c.takeHead)
-	if c.x == nil {
+	if c.x == nil && c.phase != prefaced {
 		if _, err := c.socket.Read(c.takeHead); err != nil {
 			c.close()
 			return
 		}
+	}
+	if c.phase == prefaced {
+		c.handOver()
+		return
 	}
 	if c.x == nil {
 		deadline := c.headDeadline()
@@ -48,7 +58,7 @@ func (c *conn) headDeadline() time.Duration {
 	if c.phase == idle {
 		limit = timeouts.KeepAlive
 	}
-	if c.phase != inHead && c.acceptor.draining.Load() {
+	if c.phase != inHead && c.phase != handshaking && c.acceptor.draining.Load() {
 		limit = min(limit, drainGrace)
 	}
 	return c.entered + limit
@@ -68,10 +78,17 @@ func (c *conn) takeHead(data []byte) int {
 	if size == 0 && err == nil {
 		return used
 	}
+	if string(data[used:used+size]) == prefaceHead && !c.used && !c.socket.Secure() && c.acceptor.settings().H2C {
+		c.enter(prefaced)
+		return used
+	}
 	c.begin()
 	request := &c.x.Request
 	if err == nil {
 		c.keepAlive, err = http1.ParseRequest(data[used:used+size], request)
+	}
+	if c.misdirected {
+		err = errMisdirected
 	}
 	c.method, c.version = request.Method, request.Version
 	if err != nil {
@@ -90,8 +107,8 @@ func (c *conn) takeHead(data []byte) int {
 
 func (c *conn) begin() {
 	x := c.acceptor.front.stages.Engine.New(&c.signal, c.shard, c.entered)
-	x.Listener, x.Peer, x.Client = &c.acceptor.settings().facts, c.peer, c.peer.Addr()
-	c.x = x
+	x.Listener, x.Peer, x.Client = c.acceptor.settings().facts(c.socket.Secure(), c.certificate), c.peer, c.peer.Addr()
+	c.x, c.used = x, true
 }
 
 func reasonFor(err *http1.Error) exchange.Reason {

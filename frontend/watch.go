@@ -98,10 +98,7 @@ func (c *conn) watchStall(progress bool) (due time.Duration) {
 		w.waitingSince = 0
 		return 0
 	}
-	limit := c.acceptor.settings().Timeouts.KeepAlive // for the gateway's answers to unrouted requests
-	if route := c.x.Route(); route != nil {
-		limit = route.Settings.Timeouts.ClientIdle
-	}
+	limit := c.acceptor.settings().clientIdle(c.x)
 	if limit == 0 {
 		return 0
 	}

@@ -88,4 +88,7 @@ var reasons = [Reasons]struct {
 	Shutdown:            {"shutdown", http.StatusServiceUnavailable, "proxy_internal_response", "the gateway is stopping", false},
 }
 
+// Detail returns what a client is told of the reason.
+func (r Reason) Detail() string { return reasons[r].detail }
+
 func (r Reason) String() string { return reasons[r].name }

@@ -48,8 +48,8 @@ type Attempt struct {
 	// BasePath goes before the request's path. It is masked if it is a secret.
 	BasePath string
 	// Earlier is how many tries came before.
-	Earlier int
-	Hedge   bool
+	Earlier       int
+	Hedge, Secure bool
 }
 
 // AttemptTrace follows one try. End may come after the exchange has passed on, so it must not touch

@@ -194,13 +194,19 @@ func (d *Decoder) readTrailerLine(wire []byte) (int, *Error) {
 	if err != nil {
 		return 0, err
 	}
-	if allowedInTrailer(name) {
-		if d.Trailer == nil {
-			d.Trailer = new(message.Header)
-		}
-		d.Trailer.AddBytes(name, value)
-	}
+	d.Trailer = AddToTrailer(d.Trailer, name, value)
 	return n, nil
+}
+
+// AddToTrailer adds a field to trailer, which is nil while it is empty, if the field may stand there.
+func AddToTrailer(trailer *message.Header, name, value []byte) *message.Header {
+	if allowedInTrailer(name) {
+		if trailer == nil {
+			trailer = new(message.Header)
+		}
+		trailer.AddBytes(name, value)
+	}
+	return trailer
 }
 
 // allowedInTrailer keeps out the fields that frame, route or identify a message, since some

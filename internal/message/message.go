@@ -18,9 +18,10 @@ type Version uint8
 const (
 	HTTP11 Version = iota
 	HTTP10
+	HTTP2
 )
 
-func (v Version) String() string { return [...]string{"HTTP/1.1", "HTTP/1.0"}[v] }
+func (v Version) String() string { return [...]string{"HTTP/1.1", "HTTP/1.0", "HTTP/2.0"}[v] }
 
 // Request is the head of a request. Its byte slices are replaced, never changed in place.
 type Request struct {

@@ -1,0 +1,61 @@
+package frontend
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/netip"
+	"slices"
+	"time"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+)
+
+// listenerSettings is one generation of a listener's settings. It never changes.
+type listenerSettings struct {
+	*config.Listener
+	secure  *tls.Config // nil for a plain listener
+	trusted []netip.Prefix
+	// A connection keeps its scheme although a reload changes the listener's.
+	http, https exchange.Listener
+}
+
+func newSettings(l *config.Listener, secure *tls.Config, trusted []netip.Prefix) *listenerSettings {
+	return &listenerSettings{l, secure, trusted, exchange.Listener{Name: l.Name, Scheme: "http"}, exchange.Listener{Name: l.Name, Scheme: "https"}}
+}
+
+// opening returns the first phase of a connection from peer.
+func (s *listenerSettings) opening(peer netip.Addr) phase {
+	if s.ProxyProtocol && slices.ContainsFunc(s.trusted, func(proxies netip.Prefix) bool { return proxies.Contains(peer) }) {
+		return introducing
+	}
+	return s.introduced()
+}
+
+// introduced returns the phase in which the client's own bytes begin.
+func (s *listenerSettings) introduced() phase {
+	if s.secure != nil {
+		return greeting
+	}
+	return fresh
+}
+
+func (s *listenerSettings) facts(secure bool, certificate *x509.Certificate) *exchange.Listener {
+	switch {
+	case certificate != nil:
+		facts := s.https
+		facts.Certificate = certificate
+		return &facts
+	case secure:
+		return &s.https
+	}
+	return &s.http
+}
+
+// clientIdle is how long x may wait for its client, or 0.
+func (s *listenerSettings) clientIdle(x *exchange.Exchange) time.Duration {
+	if route := x.Route(); route != nil {
+		return route.Settings.Timeouts.ClientIdle
+	}
+	return s.Timeouts.KeepAlive // for the gateway's answers to unrouted requests
+}
