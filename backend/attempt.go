@@ -29,7 +29,7 @@ const (
 	unclaimed  attemptState = iota
 	claiming                // waits for the backend to give it an endpoint
 	dialling                // has an endpoint and no socket
-	connecting              // waits for the handshake
+	connecting              // waits for the handshakes
 	awaiting                // sends the request, and waits for the final head
 	receiving               // relays the reply's body
 	replied                 // has the whole reply, and is still sending
@@ -56,10 +56,9 @@ type attempt struct {
 
 // wire is an attempt's use of one connection.
 type wire struct {
-	conn       *conn
-	trace      exchange.AttemptTrace
-	sentBefore int64 // on the connection, by earlier calls
-	offset     int64 // into the request's body
+	link   link
+	trace  exchange.AttemptTrace
+	offset int64 // into the request's body
 	// opened is when the request began on this connection, and then when its reply began.
 	opened  time.Duration
 	scanner http1.HeadScanner
@@ -157,10 +156,16 @@ func (a *attempt) granted() {
 
 func (a *attempt) dial() *failure {
 	c := a.call
+	// HTTP/2 has no upgrades.
+	if c.proxy.Backend.SpeaksHTTP2(&a.endpoint.URL, c.grpc) && !c.x.Request.Upgrade {
+		a.link, a.state = newStream(a), connecting
+		a.count()
+		return nil
+	}
 	if !a.mustDial {
-		if a.conn = c.client.takeIdle(a.endpoint, c); a.conn != nil {
+		if conn := c.client.takeIdle(a.endpoint, c); conn != nil {
+			a.link = conn
 			a.count()
-			a.sentBefore = a.conn.socket.Sent
 			a.open()
 			return nil
 		}
@@ -175,13 +180,13 @@ func (a *attempt) dial() *failure {
 		a.lookAgain(a.since + dialPause)
 		return nil
 	case reactor.Exhausted(err):
-		return &failure{reason: exchange.Overloaded, cause: fmt.Errorf("connect: %w; raise the descriptor limit", err)}
+		return connectFailure(err)
 	}
 	a.count()
 	if err != nil {
 		return connectFailure(err)
 	}
-	a.conn, a.state = conn, connecting // the connect timeout runs on from dialling
+	a.link, a.state = conn, connecting // the connect timeout runs on from dialling
 	return nil
 }
 
@@ -190,7 +195,7 @@ func (a *attempt) count() {
 	x, url := a.call.x, &a.endpoint.URL
 	if x.Trace != nil {
 		a.trace = x.Trace.Attempt(x, exchange.Attempt{
-			Host: url.Host, Port: url.Port, Address: a.endpoint.Address.String(), BasePath: url.PublicPath(),
+			Secure: a.endpoint.TLS() != nil, Host: url.Host, Port: url.Port, Address: a.endpoint.Address.String(), BasePath: url.PublicPath(),
 			Earlier: int(x.Attempts), Hedge: a.hedge,
 		})
 	}
@@ -202,14 +207,21 @@ func (a *attempt) open() {
 	a.opened = a.since
 }
 
+func handshakeFailure(err error) *failure {
+	return &failure{reason: exchange.UpstreamTLS, cause: fmt.Errorf("TLS handshake: %w", err), unseen: true}
+}
+
 func connectFailure(err error) *failure {
+	if reactor.Exhausted(err) {
+		return &failure{reason: exchange.Overloaded, cause: fmt.Errorf("connect: %w; raise the descriptor limit", err)}
+	}
 	return &failure{reason: exchange.ConnectFailed, cause: fmt.Errorf("connect: %w", err), unseen: true}
 }
 
 func (a *attempt) awaitConnection() *failure {
-	switch connected, err := a.conn.socket.Connected(); {
-	case err != nil:
-		return connectFailure(err)
+	switch connected, f := a.link.connected(); {
+	case f != nil:
+		return f
 	case connected:
 		a.open()
 		return nil

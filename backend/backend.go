@@ -1,8 +1,9 @@
 // Package backend is the upstream side of the model: the second sub reactors, each an
 // asynchronous HTTP/1.1 client with its own keep-alive pools. fasthttp reads the response heads.
+// HTTP/2 is net/http's, with goroutines for each stream, and is driven by the same calls.
 //
 // Any goroutine may call Clients and start its actions. A call and its connections belong to one
-// reactor, and a call that waits holds no goroutine and no I/O buffer.
+// reactor, and a call that waits on HTTP/1.1 holds no goroutine and no I/O buffer.
 package backend
 
 import (
@@ -19,6 +20,7 @@ const spareCalls = 1024
 // Clients is the set of second sub reactors.
 type Clients struct {
 	clients []*client
+	shared  sharedPools
 	// optional counts the calls that no client waits for.
 	optional    atomic.Int64
 	maxOptional int64
@@ -29,6 +31,7 @@ type client struct {
 	loop    *reactor.Loop
 	peers   *Clients
 	pools   map[*upstream.Endpoint]*pool
+	streams map[*stream]struct{}
 	spare   []*call
 	parser  *headParser
 	release reactor.Signal
@@ -40,7 +43,7 @@ type client struct {
 func New(loops []*reactor.Loop, maxOptional int) *Clients {
 	cs := &Clients{maxOptional: int64(maxOptional)}
 	for _, loop := range loops {
-		c := &client{loop: loop, peers: cs, pools: map[*upstream.Endpoint]*pool{}, parser: newHeadParser()}
+		c := &client{loop: loop, peers: cs, pools: map[*upstream.Endpoint]*pool{}, streams: map[*stream]struct{}{}, parser: newHeadParser()}
 		c.release.Bind(loop, reactor.TaskFunc(c.closeIdle))
 		cs.clients = append(cs.clients, c)
 	}
@@ -65,6 +68,10 @@ func (cs *Clients) Pools(visit func(backend *upstream.Backend, endpoint *upstrea
 			}
 		})
 	}
+	cs.shared.each(func(p *sharedPool) {
+		open, idle := p.count()
+		visit(p.backend, p.endpoint, open, idle)
+	})
 }
 
 // CloseIdle gives back the descriptors of the pooled connections. It does not wait.
@@ -72,6 +79,7 @@ func (cs *Clients) CloseIdle() {
 	for _, c := range cs.clients {
 		c.release.Wake()
 	}
+	cs.shared.each((*sharedPool).closeIdle)
 }
 
 // CloseRetired closes the pooled connections to endpoints that are no longer in use.
@@ -85,6 +93,11 @@ func (cs *Clients) CloseRetired() {
 			}
 		})
 	}
+	cs.shared.each(func(p *sharedPool) {
+		if p.endpoint.Retired() {
+			p.closeIdle()
+		}
+	})
 }
 
 // Interrupt ends the calls that have a connection, and waits for that. It is for the calls that
@@ -97,6 +110,10 @@ func (cs *Clients) Interrupt() {
 					conn.call.end(&failure{reason: exchange.Shutdown})
 				}
 			})
+			for s := range c.streams {
+				s.call.end(&failure{reason: exchange.Shutdown})
+			}
 		})
 	}
+	cs.shared.each((*sharedPool).closeIdle)
 }

@@ -6,11 +6,15 @@ import (
 	"time"
 
 	"tandem/internal/exchange"
+	"tandem/internal/grpcwire"
 	"tandem/internal/http1"
 	"tandem/internal/reactor"
 )
 
-var errRequestTimeout = errors.New("the route's timeouts.request ran out")
+var (
+	errRequestTimeout = errors.New("the route's timeouts.request ran out")
+	errClientDeadline = errors.New("the call's grpc-timeout ran out")
+)
 
 // call is the upstream side of one exchange. It never leaves its reactor, and is used again for
 // another exchange, which makes a late wake harmless.
@@ -33,9 +37,11 @@ type job struct {
 	first       attempt
 	// began is when the latest attempt that was not a hedge got its endpoint; 0 until then.
 	began time.Duration
+	// clientDeadline is when the client of a gRPC call gives up, or 0.
+	clientDeadline time.Duration
 
-	retries uint8
-	hedged  bool
+	retries      uint8
+	grpc, hedged bool
 	// These are set once the repeats that need no setting are spent.
 	repeatedPooled, repeatedElsewhere bool
 	// answered is set once the exchange's fields have passed to the second half.
@@ -58,6 +64,8 @@ func (cl *client) newCall(x *exchange.Exchange, p *proxy) *call {
 	c.x, c.proxy, c.lead, c.first.call = x, p, &c.first, c
 	if c.body.framing = http1.RequestFraming(&x.Request); c.body.framing == http1.NoBody {
 		c.body.state = exchange.Ended
+	} else if c.grpc = grpcwire.Is(&x.Request.Header); c.grpc {
+		c.clientDeadline = reactor.After(x.Started, grpcwire.Timeout(&x.Request.Header))
 	}
 	c.fundExtras()
 	return c
@@ -74,6 +82,9 @@ func (c *call) Run() {
 	switch {
 	case c.x.Aborted():
 		c.end(c.aborted())
+		return
+	case loop.Passed(c.clientDeadline): // which the client chose, so it is no fault of the endpoint
+		c.end(&failure{reason: exchange.RequestTimeout, cause: errClientDeadline})
 		return
 	case loop.Passed(c.deadline()):
 		if c.lead.state < receiving && c.lead.since != 0 { // and so it is not the client that is slow
@@ -98,7 +109,7 @@ func (c *call) Run() {
 }
 
 func (c *call) deadline() time.Duration {
-	return reactor.After(c.x.Started, c.proxy.Settings.Timeouts.Request)
+	return reactor.Earliest(c.clientDeadline, reactor.After(c.x.Started, c.proxy.Settings.Timeouts.Request))
 }
 
 func (c *call) aborted() *failure {

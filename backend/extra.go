@@ -49,11 +49,11 @@ func (c *call) affordRetry(atLeast time.Duration) (pause time.Duration, ok bool)
 
 // decline returns a failure if the client is better served by another attempt than by this
 // reply. It must decide now: once an attempt has been given up, its reply cannot be relayed.
-func (c *call) decline(a *attempt, response *message.Response) *failure {
+func (c *call) decline(a *attempt, status int, response *message.Response) *failure {
 	retry := c.proxy.Settings.Retry
-	listed := retry != nil && slices.Contains(retry.Statuses, response.Status)
+	listed := retry != nil && slices.Contains(retry.Statuses, status)
 	// A hedge's error must not beat the reply that the client would have waited for anyway.
-	if c.rival != nil && (listed || a.hedge && response.Status >= http.StatusInternalServerError) {
+	if c.rival != nil && (listed || a.hedge && status >= http.StatusInternalServerError) {
 		return &failure{status: response.Status}
 	}
 	if listed && c.retryable() {

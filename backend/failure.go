@@ -22,8 +22,8 @@ type failure struct {
 
 func (f *failure) upstreamsFault() bool {
 	switch f.reason {
-	case exchange.ConnectFailed, exchange.ConnectTimeout, exchange.UpstreamClosed, exchange.UpstreamInvalid,
-		exchange.UpstreamTimeout, exchange.UpstreamStalled:
+	case exchange.ConnectFailed, exchange.ConnectTimeout, exchange.UpstreamTLS, exchange.UpstreamClosed,
+		exchange.UpstreamInvalid, exchange.UpstreamTimeout, exchange.UpstreamStalled:
 		return true
 	default:
 		return false
@@ -39,7 +39,7 @@ func (a *attempt) tryAgain(f *failure) bool {
 			a.blame()
 		}
 		return false
-	case a.conn != nil && a.conn.reused:
+	case a.state == awaiting && a.link.pooled():
 		// Closing an idle connection is no fault of the endpoint.
 		a.hangUp(f)
 		a.mustDial = true
@@ -69,7 +69,7 @@ func (a *attempt) mayRepeat(f *failure) bool {
 		return false
 	}
 	spent := &c.repeatedPooled
-	if !a.conn.reused {
+	if !a.link.pooled() {
 		if c.proxy.Settings.Retry != nil {
 			return false
 		}
@@ -94,8 +94,7 @@ func (a *attempt) report(outcome upstream.Outcome) {
 	}
 }
 
-// hangUp pools the connection if it is known to be between messages, and closes it otherwise.
-// f is nil if nothing went wrong.
+// hangUp lets go of the link. f is nil if nothing went wrong.
 func (a *attempt) hangUp(f *failure) {
 	switch {
 	case a.trace == nil:
@@ -104,12 +103,8 @@ func (a *attempt) hangUp(f *failure) {
 	default:
 		a.trace.End(max(int(a.status), f.status), f.reason, f.cause)
 	}
-	switch {
-	case a.conn == nil:
-	case a.state == over && a.plan.reusable && a.sending == sentAll && !a.conn.socket.Backlogged():
-		a.conn.keep(a.plan.within)
-	default:
-		a.conn.close()
+	if a.link != nil {
+		a.link.release(a)
 	}
 	a.wire = wire{}
 }

@@ -17,33 +17,25 @@ type pool struct {
 	idle, open int
 }
 
-// conn is a connection to an upstream. It is idle exactly when it has no call.
-type conn struct {
-	pool         *pool
-	socket       reactor.Socket
-	timer        reactor.Timer
-	call         *call
-	older, newer *conn
-	expiry       time.Duration
-	reused       bool
-}
-
 // takeIdle returns a pooled connection to the endpoint, or nil.
 func (cl *client) takeIdle(endpoint *upstream.Endpoint, user *call) *conn {
 	p := cl.pools[endpoint]
+	for p != nil && p.newest != nil && p.newest.secure != endpoint.TLS() {
+		p.newest.close()
+	}
 	if p == nil || p.newest == nil {
 		return nil
 	}
 	c := p.newest
 	p.unlink(c)
 	cl.loop.Schedule(&c.timer, 0)
-	c.call, c.reused = user, true
+	c.call, c.reused, c.sentBefore = user, true, c.socket.Sent
 	return c
 }
 
 // dial begins a new connection to the endpoint.
 func (cl *client) dial(backend *upstream.Backend, endpoint *upstream.Endpoint, user *call) (*conn, error) {
-	c := &conn{call: user}
+	c := &conn{call: user, secure: endpoint.TLS()}
 	if err := cl.loop.Dial(&c.socket, endpoint.Address, c); err != nil {
 		return nil, err
 	}

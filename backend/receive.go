@@ -3,11 +3,11 @@ package backend
 import (
 	"errors"
 	"fmt"
-	"io"
+	"net"
 	"net/http"
-	"syscall"
 
 	"tandem/internal/exchange"
+	"tandem/internal/grpcwire"
 	"tandem/internal/http1"
 	"tandem/internal/message"
 	"tandem/internal/upstream"
@@ -20,7 +20,7 @@ var (
 
 // receive reads once, if the reply's stream has room, and reports whether anything came.
 func (a *attempt) receive() (bool, *failure) {
-	c, socket := a.call, &a.conn.socket
+	c := a.call
 	if a.state >= replied {
 		return false, nil
 	}
@@ -30,69 +30,21 @@ func (a *attempt) receive() (bool, *failure) {
 			return false, nil
 		}
 	}
-	var f *failure
-	n, err := socket.Read(func(data []byte) (used int) {
-		used, f = a.takeReply(data)
-		return used
-	})
-	if err != nil {
-		return false, a.closed(err)
-	}
-	if a.state < replied && socket.Readable() {
-		c.signal.Wake()
-	}
-	return n > 0, f
+	return a.link.receive(a)
 }
 
-// closed judges the end of the connection.
-func (a *attempt) closed(err error) *failure {
-	// Whichever call meets an error first takes it, and the next one sees a plain end. Only EPIPE
-	// says that such an end came first.
-	if a.sendErr != nil && !errors.Is(a.sendErr, syscall.EPIPE) {
-		err = a.sendErr
+func cutShort(a *attempt, cause error, unseen bool) *failure {
+	if a.state == receiving {
+		return &failure{reason: exchange.UpstreamClosed, cause: fmt.Errorf("in the reply's body: %w", cause)}
 	}
-	orderly := errors.Is(err, io.EOF)
-	switch {
-	case a.state == receiving && orderly && a.decoder.EndsAtClose():
-		a.call.reply.End(nil)
-		a.state = replied
-		return nil
-	case a.state == receiving:
-		return &failure{reason: exchange.UpstreamClosed, cause: fmt.Errorf("in the reply's body: %w", err)}
+	// In TLS 1.3 a client has finished its handshake before it learns that its certificate was refused.
+	if alert, ok := errors.AsType[*net.OpError](cause); ok && alert.Op == "remote error" {
+		return &failure{reason: exchange.UpstreamTLS, cause: cause}
 	}
-	// A FIN acknowledges all that came before it. If that is none of the request, then the upstream
-	// had closed before the request arrived. A reset proves nothing.
-	unseen := !a.heard && (a.conn.socket.Sent == a.sentBefore || orderly && a.unacknowledged())
-	return &failure{reason: exchange.UpstreamClosed, cause: fmt.Errorf("before the reply's head: %w", err), unseen: unseen}
+	return &failure{reason: exchange.UpstreamClosed, cause: fmt.Errorf("before the reply's head: %w", cause), unseen: unseen}
 }
 
 func invalid(cause error) *failure { return &failure{reason: exchange.UpstreamInvalid, cause: cause} }
-
-func (a *attempt) takeReply(data []byte) (used int, f *failure) {
-	for a.state == awaiting {
-		size, err := a.scanner.Scan(data[used:], http1.MaxReplyHeadBytes)
-		if err != nil {
-			return used, invalid(err)
-		}
-		if size > 0 {
-			f = a.takeHead(data[used : used+size])
-		}
-		a.heard = true
-		if used += size; size == 0 || f != nil {
-			return used, f
-		}
-	}
-	content, n, err := a.decoder.Decode(data[used:])
-	a.call.reply.Write(content)
-	if err != nil {
-		return used, invalid(err)
-	}
-	if a.decoder.Done() {
-		a.call.reply.End(a.decoder.Trailer)
-		a.state = replied
-	}
-	return used + n, nil
-}
 
 func (a *attempt) takeHead(head []byte) *failure {
 	c := a.call
@@ -108,13 +60,16 @@ func (a *attempt) takeHead(head []byte) *failure {
 		interim := *response
 		*response = message.Response{}
 		c.inform(&interim)
-	case status == http.StatusRequestTimeout && a.conn.reused && !a.heard && a.unacknowledged():
+	case status == http.StatusRequestTimeout && a.link.pooled() && !a.heard && a.link.unacknowledged():
 		f = &failure{reason: exchange.UpstreamClosed, cause: errIdleNotice, unseen: true}
 	default:
+		if c.grpc && status == http.StatusOK {
+			status = grpcwire.Status(&response.Header)
+		}
 		if status >= http.StatusInternalServerError {
 			a.report(upstream.Failure)
 		}
-		if f = c.decline(a, response); f == nil {
+		if f = c.decline(a, status, response); f == nil {
 			a.accept(plan)
 			return nil
 		}
@@ -146,4 +101,13 @@ func (a *attempt) accept(plan replyPlan) {
 		c.body.framing, c.body.state = http1.UntilClose, exchange.Flowing
 		c.signal.Wake() // to start listening to the client's side
 	}
+}
+
+// endReply ends a reply that is whole.
+func (a *attempt) endReply(trailer *message.Header) {
+	if a.call.grpc && grpcwire.Status(trailer) != http.StatusOK {
+		a.report(upstream.Failure)
+	}
+	a.call.reply.End(trailer)
+	a.state = replied
 }

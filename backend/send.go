@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tandem/internal/exchange"
+	"tandem/internal/grpcwire"
 	"tandem/internal/http1"
 	"tandem/internal/message"
 	"tandem/internal/reactor"
@@ -62,16 +63,14 @@ func (b *body) forget() {
 // send writes the head and as much of the body as there is, in one write. An error in writing
 // ends only this direction: the upstream may have replied before it closed.
 func (a *attempt) send() *failure {
-	c, socket := a.call, &a.conn.socket
+	c, link := a.call, a.link
 	if a.sending == sendingOver {
 		return nil
 	}
-	err := socket.Flush()
-	if err == nil && !socket.Backlogged() && a.sending <= sendingBody {
-		out, b := c.client.loop.Scratch(), &c.body
-		if a.sending == sendingHead {
-			out, a.sending = a.appendHead(out), sendingBody
-		}
+	err := link.flush()
+	if err == nil && !link.backlogged() && a.sending <= sendingBody {
+		b, head := &c.body, a.sending == sendingHead
+		a.sending = sendingBody
 		if b.state == exchange.Flowing && (len(b.window) <= replayBytes || a.state == awaiting && c.retryable()) {
 			b.add(c.x.RequestBody.Take(&c.signal))
 		}
@@ -81,45 +80,45 @@ func (a *attempt) send() *failure {
 			return c.aborted()
 		case b.state == exchange.Broken:
 			a.sending = sendingOver
-			socket.CloseWrite()
+			link.closeWrite()
 			return nil
 		case b.state == exchange.Ended:
 			a.sending = sentAll
 		}
 		data := b.window[a.offset-b.start:]
 		a.offset = b.end()
-		before, after := b.framing.Wrap(out, len(data), a.sending == sentAll, b.trailer)
-		err = socket.Send(before, data, after)
+		err = link.send(a, head, data)
 	}
 	switch {
 	case err != nil:
 		a.sending, a.sendErr = sendingOver, err
 		c.signal.Wake()
-	case a.tunnel() && a.sending == sentAll && !socket.Backlogged():
+	case a.tunnel() && a.sending == sentAll && !link.backlogged():
 		a.sending = sendingOver
-		socket.CloseWrite()
+		link.closeWrite()
 	}
 	return nil
 }
 
-func (a *attempt) appendHead(out []byte) []byte {
-	request, url := &a.call.x.Request, &a.endpoint.URL
+// readyHead sets the fields that differ from one attempt to the next, and returns the Host.
+func (a *attempt) readyHead() []byte {
+	c, request := a.call, &a.call.x.Request
 	if a.trace != nil {
 		a.trace.Carry(request)
 	}
-	host := a.call.proxy.Backend.HostFor(url, request.Host, request.HostOverride)
-	return http1.AppendRequest(out, request, url.BasePath, host)
+	if c.clientDeadline != 0 {
+		grpcwire.SetTimeout(&request.Header, c.clientDeadline-c.now())
+	}
+	return c.proxy.Backend.HostFor(&a.endpoint.URL, request.Host, request.HostOverride)
 }
 
 // stillSending reports whether the request goes on although the reply is whole.
 func (a *attempt) stillSending() bool {
-	socket := &a.conn.socket
 	// A redirect or an error says that the rest is not wanted.
-	if a.status >= http.StatusMultipleChoices || a.sending == sendingOver || a.sending == sentAll && !socket.Backlogged() {
+	if a.status >= http.StatusMultipleChoices || a.sending == sendingOver || a.sending == sentAll && !a.link.backlogged() {
 		return false
 	}
-	peer := socket.Peer()
-	return peer == reactor.Open || a.tunnel() && peer == reactor.Finished
+	return a.link.listening(a.tunnel())
 }
 
 // trimBody drops the part of the body that has been sent, unless it might have to be sent again.
@@ -132,7 +131,7 @@ func (a *attempt) trimBody() {
 		return
 	}
 	full := len(b.window) > replayBytes
-	if a.state == awaiting && (a.conn.reused || message.Idempotent(c.x.Request.Method)) {
+	if a.state == awaiting && (a.link.pooled() || message.Idempotent(c.x.Request.Method)) {
 		if until := a.opened + replayFor; !full && c.now() < until {
 			a.lookAgain(until)
 			return
@@ -151,16 +150,8 @@ func (a *attempt) trimBody() {
 
 // mayBeDead reports whether a pooled connection has yet to show that its peer is still there.
 func (a *attempt) mayBeDead() bool {
-	a.alive = a.alive || a.heard || !a.conn.reused || !a.unacknowledged()
+	a.alive = a.alive || a.heard || !a.link.pooled() || !a.link.unacknowledged()
 	return !a.alive
-}
-
-// unacknowledged reports whether the upstream's kernel has confirmed no byte of this request.
-func (a *attempt) unacknowledged() bool {
-	socket := &a.conn.socket
-	sent := socket.Sent - a.sentBefore
-	// A Unix socket counts memory instead, and has no acknowledgements.
-	return sent == 0 || a.endpoint.Address.Path == "" && socket.Unacknowledged() >= sent
 }
 
 // promptClient sends the 100 that an upstream which ignores Expect never will.

@@ -20,8 +20,7 @@ var (
 
 // transfer moves both directions along. It makes at most one read and one write.
 func (a *attempt) transfer() *failure {
-	socket := &a.conn.socket
-	sent := socket.Sent
+	sent := a.link.sent()
 	if f := a.send(); f != nil {
 		return f
 	}
@@ -39,7 +38,7 @@ func (a *attempt) transfer() *failure {
 	}
 	a.trimBody()
 	a.promptClient()
-	return a.watchSilence(received || socket.Sent != sent)
+	return a.watchSilence(received || a.link.sent() != sent)
 }
 
 // judgeReply counts a reply for its endpoint once it is whole, so that one which is cut counts
@@ -58,7 +57,7 @@ func (a *attempt) judgeReply() {
 // watchPooled gives a pooled connection as long to acknowledge a request as a new one would have to
 // connect. A host that has died, or a NAT that has forgotten the connection, says nothing at all.
 func (a *attempt) watchPooled() *failure {
-	if a.alive || a.heard || !a.conn.reused {
+	if a.alive || a.heard || !a.link.pooled() {
 		return nil
 	}
 	c := a.call
@@ -72,8 +71,7 @@ func (a *attempt) watchPooled() *failure {
 
 // watchSilence applies the timeouts, but only to the time that is the upstream's to answer for.
 func (a *attempt) watchSilence(progress bool) *failure {
-	c, socket := a.call, &a.conn.socket
-	backlogged := socket.Backlogged()
+	c, backlogged := a.call, a.link.backlogged()
 	switch {
 	case !backlogged && (a.paused || a.state == awaiting && a.sending == sendingBody):
 		a.since = 0 // it is the client's turn
@@ -82,7 +80,7 @@ func (a *attempt) watchSilence(progress bool) *failure {
 		a.since = c.now()
 	case a.state == receiving && c.x.Left():
 		// A reply that nobody will read gets timeouts.idle in all, since it may be endless.
-	case progress, a.paused, backlogged && socket.Draining():
+	case progress, a.paused, backlogged && a.link.draining():
 		a.since = c.now()
 	}
 	limit, reason, cause := c.proxy.Settings.Timeouts.Idle, exchange.UpstreamStalled, errIdle

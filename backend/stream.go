@@ -1,0 +1,220 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	xhttp2 "golang.org/x/net/http2"
+
+	"tandem/internal/exchange"
+	"tandem/internal/grpcwire"
+	"tandem/internal/http1"
+	"tandem/internal/http2"
+	"tandem/internal/message"
+	"tandem/internal/reactor"
+	"tandem/internal/upstream"
+)
+
+// maxWaitingHeads bounds the interim heads that the reactor has yet to look at.
+const maxWaitingHeads = 64
+
+var errManyHeads = errors.New("the upstream sends interim replies faster than they can be relayed")
+
+// stream is the link of an attempt in HTTP/2. A goroutine waits on net/http for it. That shares two
+// bodies and a few words with the reactor, and never sees the call or its exchange.
+type stream struct {
+	call     *call
+	endpoint *upstream.Endpoint
+	waker    exchange.Waker
+	// retried is set on the attempt's second stream, whose failure is the endpoint's own.
+	retried bool
+	dial    *sharedDial
+	conn    *sharedConn
+	cancel  context.CancelFunc // nil until the request has begun
+
+	request, reply exchange.Stream
+	taken          atomic.Int64
+	headSent       atomic.Bool
+
+	mu    sync.Mutex
+	heads [][]byte
+	err   error
+}
+
+func newStream(a *attempt) *stream {
+	c := a.call
+	s := &stream{call: c, endpoint: a.endpoint, waker: &c.signal, retried: a.mustDial}
+	c.client.streams[s] = struct{}{}
+	return s
+}
+
+func (s *stream) connected() (bool, *failure) {
+	f := s.call.client.peers.shared.reserve(s)
+	return s.conn != nil, f
+}
+
+// pooled is true of a new connection as well, since any may be sent GOAWAY for what other streams did.
+func (s *stream) pooled() bool { return !s.retried }
+
+func (s *stream) backlogged() bool {
+	room, _ := s.request.Room(s.waker)
+	return !room
+}
+
+func (*stream) flush() error         { return nil }
+func (s *stream) closeWrite()        { s.request.Break() }
+func (s *stream) sent() int64        { return s.taken.Load() }
+func (*stream) draining() bool       { return false }
+func (*stream) unacknowledged() bool { return false }
+
+// listening is false, for net/http stops sending at the end of the reply.
+func (*stream) listening(bool) bool { return false }
+
+func (s *stream) send(a *attempt, head bool, data []byte) error {
+	c := s.call
+	if s.request.Write(data); a.sending == sentAll {
+		s.request.End(c.body.trailer)
+	}
+	if !head {
+		return nil
+	}
+	scheme := "http"
+	if s.conn.secure != nil {
+		scheme = "https"
+	}
+	ctx := httptrace.WithClientTrace(context.Background(), &httptrace.ClientTrace{
+		WroteHeaderField: func(string, []string) { s.headSent.Store(true) },
+		Got1xxResponse: func(status int, fields textproto.MIMEHeader) error {
+			return s.deliver(http2.ResponseHead(status, http.Header(fields), nil, message.UnknownLength))
+		},
+	})
+	ctx, s.cancel = context.WithCancel(ctx)
+	request := http2.NewRequest(&c.x.Request, scheme, string(a.readyHead()), a.endpoint.URL.BasePath).WithContext(ctx)
+	if request.ContentLength != 0 {
+		http2.SetBody(request, &s.request, func(n int) { s.taken.Add(int64(n)) })
+	}
+	go reactor.Protect(&roundTrip{s, request, c.grpc})
+	return nil
+}
+
+func (s *stream) receive(a *attempt) (bool, *failure) {
+	// The body comes after its head, and an error after both, so they are looked for the other way round.
+	s.mu.Lock()
+	heads, err := s.heads, s.err
+	s.heads = nil
+	s.mu.Unlock()
+	for _, head := range heads {
+		f := a.takeWhole(head)
+		if a.heard = true; f != nil {
+			return true, f
+		}
+	}
+	var piece exchange.Piece
+	if a.state == receiving {
+		piece = s.reply.Take(s.waker)
+		a.call.reply.Write(piece.Data)
+		reactor.Recycle(piece.Data)
+	}
+	switch {
+	case piece.State == exchange.Ended:
+		a.endReply(piece.Trailer)
+	case err != nil:
+		return true, s.judge(a, err)
+	}
+	return len(heads)+len(piece.Data) > 0, nil
+}
+
+func (a *attempt) takeWhole(head []byte) *failure {
+	if _, err := a.scanner.Scan(head, http1.MaxReplyHeadBytes); err != nil {
+		return invalid(err)
+	}
+	return a.takeHead(head)
+}
+
+// judge tells the streams that the upstream has promised not to have acted on (RFC 9113, section 8.7).
+// net/http does not export its error for those beyond a GOAWAY's last; a test holds its text.
+func (s *stream) judge(a *attempt, err error) *failure {
+	var reset xhttp2.StreamError
+	isReset := errors.As(err, &reset)
+	if isReset && reset.Code == xhttp2.ErrCodeProtocol || errors.Is(err, errManyHeads) {
+		return invalid(err)
+	}
+	refused := isReset && reset.Code == xhttp2.ErrCodeRefusedStream || strings.Contains(err.Error(), "graceful shutdown GOAWAY")
+	return cutShort(a, err, !a.heard && (refused || !s.headSent.Load()))
+}
+
+func (s *stream) release(*attempt) {
+	client := s.call.client
+	delete(client.streams, s)
+	if s.cancel != nil {
+		s.cancel() // which resets the stream, unless it has ended
+	} else if s.conn != nil {
+		s.conn.Release()
+	}
+	s.request.Abandon()
+	s.reply.Abandon()
+	client.peers.shared.leave(s)
+}
+
+// deliver passes a head to the reactor.
+func (s *stream) deliver(head []byte) error {
+	s.mu.Lock()
+	defer s.waker.Wake()
+	defer s.mu.Unlock()
+	if len(s.heads) == maxWaitingHeads {
+		return errManyHeads
+	}
+	s.heads = append(s.heads, head)
+	return nil
+}
+
+// roundTrip is the goroutine of a stream.
+type roundTrip struct {
+	stream  *stream
+	request *http.Request
+	grpc    bool
+}
+
+func (r *roundTrip) Run() {
+	if err := r.relay(); err != nil {
+		r.Crash(err)
+	}
+}
+
+// Crash passes the stream's failure to the reactor.
+func (r *roundTrip) Crash(cause error) {
+	s := r.stream
+	s.mu.Lock()
+	s.err = cause
+	s.mu.Unlock()
+	s.waker.Wake()
+}
+
+func (r *roundTrip) relay() error {
+	s := r.stream
+	response, err := s.conn.RoundTrip(r.request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	// HTTP/1.1 has trailers only after a body of unknown length.
+	length := response.ContentLength
+	if len(response.Trailer) > 0 || r.grpc && response.StatusCode == http.StatusOK && response.Header.Get(grpcwire.StatusField) == "" {
+		length = message.UnknownLength
+	}
+	if err := s.deliver(http2.ResponseHead(response.StatusCode, response.Header, response.Trailer, length)); err != nil {
+		return err
+	}
+	bell := http2.NewBell()
+	if err := http2.Fill(r.request.Context(), &s.reply, response.Body, bell, bell); err != nil {
+		return err
+	}
+	s.reply.End(http2.Trailer(response.Trailer))
+	return nil
+}
