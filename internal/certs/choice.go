@@ -10,19 +10,21 @@ import (
 	"time"
 )
 
-var errNoCertificate = errors.New("there is no certificate for the name that the client asked for")
+var errNoCertificate = errors.New("there is no certificate yet: ACME has brought none")
 
 // choice finds the certificate for a handshake. It never changes.
 type choice struct {
 	// byName has the names, wildcards and addresses of the certificates. Each list is in the order
 	// of preference: RSA comes last, for it signs far more slowly.
 	byName map[string][]*tls.Certificate
-	// all is in the order of the configuration.
-	all []*tls.Certificate
+	byHost map[string]*managed
+	// These are in the order of the configuration.
+	all     []*tls.Certificate
+	managed []*managed
 }
 
-func newChoice(pairs []*tls.Certificate) *choice {
-	c := &choice{byName: map[string][]*tls.Certificate{}, all: slices.Clone(pairs)}
+func newChoice(pairs []*tls.Certificate, hosts []*managed) *choice {
+	c := &choice{byName: map[string][]*tls.Certificate{}, all: slices.Clone(pairs), byHost: byHost(hosts), managed: hosts}
 	for _, rsa := range []bool{false, true} {
 		for _, pair := range pairs {
 			if rsa != (pair.Leaf.PublicKeyAlgorithm == x509.RSA) {
@@ -43,6 +45,11 @@ func (c *choice) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if found := best(hello, c.all); found != nil {
 		return found, nil
 	}
+	for _, m := range c.managed {
+		if found := m.current.Load(); found != nil {
+			return found, nil
+		}
+	}
 	return nil, errNoCertificate
 }
 
@@ -57,6 +64,9 @@ func (c *choice) named(hello *tls.ClientHelloInfo) *tls.Certificate {
 			}
 		}
 		return nil
+	}
+	if m := c.byHost[name]; m != nil && m.current.Load() != nil {
+		return m.current.Load()
 	}
 	_, parent, _ := strings.Cut(name, ".")
 	return best(hello, slices.Concat(c.byName[name], c.byName["*."+parent]))

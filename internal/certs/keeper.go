@@ -8,12 +8,17 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"tandem/internal/config"
 )
+
+// closeWithin bounds the wait for orders that have been told to stop.
+const closeWithin = 2 * time.Second
 
 // Client is a backend, seen as the user of its certificate files.
 type Client interface {
@@ -27,12 +32,16 @@ type Keeper struct {
 
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup
+	ordering     sync.WaitGroup
+	orderSlots   chan struct{}
 }
 
 // holdings are the certificates of one configuration. The maps and lists never change.
 type holdings struct {
 	listeners map[string]*listener
 	pairs     []*heldPair
+	// managed is by the name of the listener.
+	managed map[string][]*managed
 }
 
 // heldPair is what a certificate's files held when they were last fit to be used.
@@ -44,7 +53,7 @@ type heldPair struct {
 
 // NewKeeper returns a Keeper that holds nothing.
 func NewKeeper() *Keeper {
-	k := &Keeper{stopWatching: func() {}}
+	k := &Keeper{stopWatching: func() {}, orderSlots: make(chan struct{}, maxOrders)}
 	k.current.Store(new(holdings))
 	return k
 }
@@ -55,18 +64,20 @@ func (k *Keeper) Pause() {
 	k.watching.Wait()
 }
 
-// Apply takes up the certificates of cfg, and follows their files. backend finds a Client by name.
-func (k *Keeper) Apply(cfg *config.Config, backend func(name string) Client) {
+// Apply takes up the certificates of cfg, follows their files, and orders those that are missing.
+// The listeners are bound already, to addresses. backend finds a Client by name.
+func (k *Keeper) Apply(cfg *config.Config, addresses []netip.AddrPort, backend func(name string) Client) {
 	k.Pause()
-	old, next := k.current.Load(), &holdings{listeners: map[string]*listener{}}
+	old, next := k.current.Load(), &holdings{listeners: map[string]*listener{}, managed: map[string][]*managed{}}
 	var files []*watched
-	for _, settings := range cfg.Listeners {
+	for i, settings := range cfg.Listeners {
 		if settings.TLS != nil {
 			l := old.listeners[settings.Name]
 			if l == nil {
-				l = newListener()
+				l = new(listener)
 			}
 			next.listeners[settings.Name] = l
+			next.managed[settings.Name] = k.manage(cfg, addresses, i, old.managed[settings.Name])
 			files = append(files, next.addListener(l, settings)...)
 		}
 	}
@@ -76,6 +87,7 @@ func (k *Keeper) Apply(cfg *config.Config, backend func(name string) Client) {
 		}
 	}
 	k.current.Store(next)
+	old.stopOrders(next)
 	if len(files) > 0 {
 		ctx, stop := context.WithCancel(context.Background())
 		k.stopWatching = stop
@@ -85,7 +97,7 @@ func (k *Keeper) Apply(cfg *config.Config, backend func(name string) Client) {
 
 func (h *holdings) addListener(l *listener, settings *config.Listener) (files []*watched) {
 	owner, cfg := "listener "+settings.Name, settings.TLS
-	o := offer{settings: cfg, pairs: make([]*tls.Certificate, len(cfg.Certificates))}
+	o := offer{settings: cfg, managed: h.managed[settings.Name], pairs: make([]*tls.Certificate, len(cfg.Certificates))}
 	for i, pair := range cfg.Certificates {
 		o.pairs[i] = pair.Loaded
 		files = append(files, h.addPair(&heldPair{listener: settings.Name}, owner, pair, func(c *tls.Certificate) {
@@ -137,8 +149,53 @@ func (k *Keeper) InUse(pair *config.KeyPair) bool {
 	return slices.ContainsFunc(k.current.Load().pairs, func(held *heldPair) bool { return Same(held.current.Load(), pair.Loaded) })
 }
 
-// Close stops the work in the background.
-func (k *Keeper) Close() { k.Pause() }
+// Expiry is when a certificate in use runs out. Exactly one of Listener and Backend is a name.
+type Expiry struct {
+	Listener, Backend, Name string
+	// Unix is 0 for an ACME host that has no certificate yet.
+	Unix int64
+}
+
+// Expiries lists each name once, with the earliest end of its certificates. Any goroutine may call it.
+func (k *Keeper) Expiries() (all []Expiry) {
+	at := map[Expiry]int{}
+	add := func(e Expiry, c *tls.Certificate) {
+		i, listed := at[e]
+		if !listed {
+			i, at[e] = len(all), len(all)
+			all = append(all, e)
+		}
+		if c != nil && (all[i].Unix == 0 || c.Leaf.NotAfter.Unix() < all[i].Unix) {
+			all[i].Unix = c.Leaf.NotAfter.Unix()
+		}
+	}
+	h := k.current.Load()
+	for _, held := range h.pairs {
+		c := held.current.Load()
+		add(Expiry{Listener: held.listener, Backend: held.backend, Name: nameOf(c.Leaf)}, c)
+	}
+	for name, hosts := range h.managed {
+		for _, m := range hosts {
+			add(Expiry{Listener: name, Name: m.host}, m.current.Load())
+		}
+	}
+	return all
+}
+
+// Close stops the work in the background. It waits for the orders, which hold locks in the storage.
+func (k *Keeper) Close() {
+	k.Pause()
+	k.current.Load().stopOrders(new(holdings))
+	ended := make(chan struct{})
+	go func() {
+		k.ordering.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+	case <-time.After(closeWithin):
+	}
+}
 
 // Same reports whether two certificates, either of which may be nil, have the same chain.
 func Same(a, b *tls.Certificate) bool {

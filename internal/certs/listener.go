@@ -12,6 +12,7 @@ import (
 type offer struct {
 	settings *config.ListenerTLS
 	pairs    []*tls.Certificate
+	managed  []*managed
 	clients  *x509.CertPool // nil if no certificate is asked for
 }
 
@@ -22,13 +23,11 @@ type listener struct {
 	tickets *tls.Config
 }
 
-func newListener() *listener { return new(listener) }
-
 // set makes o the offer for new handshakes.
 func (l *listener) set(o offer) {
 	next := &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"},
-		GetCertificate: newChoice(o.pairs).choose, ClientCAs: o.clients,
+		GetCertificate: newChoice(o.pairs, o.managed).choose, ClientCAs: o.clients,
 	}
 	if o.settings.MinVersion == "1.3" {
 		next.MinVersion = tls.VersionTLS13
@@ -53,6 +52,11 @@ func (l *listener) set(o offer) {
 // entrance returns settings that lead each handshake to the offer of its moment.
 func (l *listener) entrance() *tls.Config {
 	entrance := l.current.Load().Clone()
-	entrance.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { return l.current.Load(), nil }
+	entrance.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if challenge, err := answerTLSALPN01(hello); challenge != nil || err != nil {
+			return challenge, err
+		}
+		return l.current.Load(), nil
+	}
 	return entrance
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"tandem/internal/admin"
+	"tandem/internal/certs"
 )
 
 // maxScrapes is how many scrapes may run at once.
@@ -24,6 +25,7 @@ type Sources struct {
 	Status       func() admin.Status
 	Backends     func() []admin.Backend
 	DroppedLines func() uint64
+	Certificates func() []certs.Expiry
 }
 
 // Handler answers scrapes.
@@ -78,6 +80,8 @@ var (
 	endpointStates = gauge("backend_endpoints", "Endpoints of the backend in each state.", "backend", "state")
 	endpointUp     = gauge("endpoint_healthy", "1 if the endpoint is healthy, and 0 in any other state.", "backend", "endpoint")
 
+	certificateExpiry = gauge("certificate_expiry_timestamp_seconds", "When the certificate in use expires; 0 while ACME has brought none.", "listener", "backend", "name")
+
 	ready        = gauge("ready", "1 while the gateway serves; 0 once it drains.")
 	reloadsTotal = counter("reloads_total", "Reloads of the configuration.", "result")
 	reloadOK     = gauge("last_reload_successful", "0 if the last reload was refused, and otherwise 1.")
@@ -101,6 +105,9 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.status(c.Status())
 	for _, b := range c.Backends() {
 		out.backend(b)
+	}
+	for _, e := range c.Certificates() {
+		out.put(certificateExpiry, float64(e.Unix), e.Listener, e.Backend, e.Name)
 	}
 	out.put(droppedLines, float64(c.DroppedLines()))
 }

@@ -26,6 +26,7 @@ type generation struct {
 	addresses []netip.AddrPort // of the listeners, in their order
 	actions   map[actionKey]exchange.Action
 	state     *lasting.State
+	shortcuts map[string]shortcut
 }
 
 // actionKey finds, in the next generation, the action that takes over from this one.
@@ -81,13 +82,14 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 		return nil, err
 	}
 
+	next.shortcuts = shortcuts(cfg.Listeners, next.addresses)
 	s.certs.Pause()
 	for _, settings := range cfg.Backends {
 		if b := old.backends[settings.Name]; b != nil {
 			b.Update(settings)
 		}
 	}
-	s.certs.Apply(cfg, func(name string) certs.Client { return next.backends[name] })
+	s.certs.Apply(cfg, next.addresses, func(name string) certs.Client { return next.backends[name] })
 	s.admin.expect(cfg)
 	s.current.Store(next)
 	s.switchListeners(cfg, listeners)

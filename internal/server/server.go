@@ -119,7 +119,12 @@ func (r *router) Dispatch(x *exchange.Exchange) {
 	if r.tracer != nil {
 		r.tracer.Begin(x)
 	}
-	r.current.Load().table.Dispatch(x)
+	g := r.current.Load()
+	if g.shortcuts != nil && g.shortcuts[x.Listener.Name].reply(x) {
+		x.Answer()
+		return
+	}
+	g.table.Dispatch(x)
 }
 
 // ended sees every client's exchange once, on any goroutine.

@@ -2,6 +2,8 @@ package upstream
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -20,6 +22,7 @@ import (
 const (
 	// recheck is the longest pause between the probes of an unhealthy endpoint.
 	recheck      = time.Second
+	probeAgent   = "tandem-health"
 	maxProbeHead = 16 << 10
 	// maxProbeBody is how much of a reply is read, so that the upstream sees an orderly close.
 	maxProbeBody = 64 << 10
@@ -81,6 +84,25 @@ func probe(ctx context.Context, backend *config.Backend, e *Endpoint) error {
 	cfg := backend.Health
 	ctx, cancel := context.WithTimeout(ctx, cfg.Timeout)
 	defer cancel()
+	var status int
+	http2 := backend.SpeaksHTTP2(&e.URL, false)
+	conn, err := dialProbe(ctx, cfg, e, http2)
+	if err == nil && http2 {
+		status, err = askHTTP2(ctx, conn, backend, e)
+	} else if err == nil {
+		status, err = askHTTP1(conn, backend, e)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("no reply within health.timeout, %s", cfg.Timeout)
+	case err == nil && !passes(cfg, status):
+		return fmt.Errorf("status %d, which health.statuses does not allow", status)
+	}
+	return err
+}
+
+// dialProbe returns a connection that is closed when ctx ends, for fasthttp knows no context.
+func dialProbe(ctx context.Context, cfg *config.Health, e *Endpoint, http2 bool) (net.Conn, error) {
 	network, address := "unix", e.Address.Path
 	if tcp := e.Address.TCP; address == "" {
 		if cfg.Port != 0 {
@@ -88,43 +110,56 @@ func probe(ctx context.Context, backend *config.Backend, e *Endpoint) error {
 		}
 		network, address = "tcp", tcp.String()
 	}
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	settings := e.TLS().Clone()
+	if settings == nil {
+		return conn, nil
+	}
+	// A resumed session would not show that the endpoint's certificate has gone bad.
+	settings.ClientSessionCache = nil
+	if http2 {
+		settings.NextProtos = []string{"h2"}
+	}
+	secure := tls.Client(conn, settings)
+	if err := secure.Handshake(); err != nil {
+		return nil, err
+	}
+	if http2 && secure.ConnectionState().NegotiatedProtocol != "h2" {
+		return nil, errors.New("the endpoint does not offer HTTP/2, which the backend's protocol asks for")
+	}
+	return secure, nil
+}
+
+// askHTTP1 sends the probe on conn.
+func askHTTP1(conn net.Conn, backend *config.Backend, e *Endpoint) (status int, err error) {
 	client := fasthttp.HostClient{
-		Addr: address, Name: "tandem-health", MaxIdemponentCallAttempts: 1,
+		Addr: e.Name, Name: probeAgent, MaxIdemponentCallAttempts: 1,
 		DisablePathNormalizing: true, ReadBufferSize: maxProbeHead,
 		StreamResponseBody: true, MaxResponseBodySize: maxProbeBody,
-		Dial: func(string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, address)
-			if err == nil {
-				// fasthttp knows no context: closing the connection is what stops it.
-				context.AfterFunc(ctx, func() { _ = conn.Close() })
-			}
-			return conn, err
-		},
+		Dial: func(string) (net.Conn, error) { return conn, nil },
 	}
 	var request fasthttp.Request
 	var response fasthttp.Response
-	request.SetRequestURI("http://" + e.URL.Authority + cfg.Path)
+	request.SetRequestURI("http://" + e.URL.Authority + backend.Health.Path)
 	request.UseHostHeader = true
 	request.Header.SetHostBytes(backend.HostFor(&e.URL, nil, nil))
 	request.SetConnectionClose()
-	for _, field := range cfg.Headers {
+	for _, field := range backend.Health.Headers {
 		request.Header.Set(field.Name.Value, field.Value.Value)
 	}
 	if err := client.Do(&request, &response); err != nil {
-		if ctx.Err() != nil {
-			return fmt.Errorf("no reply within health.timeout, %s", cfg.Timeout)
-		}
-		return err
+		return 0, err
 	}
 	// The status is the verdict, whatever becomes of the body.
 	if body := response.BodyStream(); body != nil {
 		_, _ = io.CopyN(io.Discard, body, maxProbeBody)
 		_ = response.CloseBodyStream()
 	}
-	if status := response.StatusCode(); !passes(cfg, status) {
-		return fmt.Errorf("status %d, which health.statuses does not allow", status)
-	}
-	return nil
+	return response.StatusCode(), nil
 }
 
 func passes(cfg *config.Health, status int) bool {
