@@ -38,7 +38,7 @@ func newClient(cfg *config.Redis) redis.UniversalClient {
 		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
 	}
 	if server.TLS {
-		options.TLSConfig = &tls.Config{MinVersion: tls.VersionTLS12} // each node is verified by the name that it is dialled by
+		options.TLSConfig = tlsConfig(cfg.TLS)
 	}
 	if server.Unix {
 		simple := options.Simple()
@@ -46,6 +46,22 @@ func newClient(cfg *config.Redis) redis.UniversalClient {
 		return redis.NewClient(simple)
 	}
 	return redis.NewUniversalClient(options)
+}
+
+// tlsConfig has each node verified by the name that it is dialled by, unless cfg gives another.
+func tlsConfig(cfg *config.BackendTLS) *tls.Config {
+	secure := &tls.Config{MinVersion: tls.VersionTLS12}
+	if cfg == nil {
+		return secure
+	}
+	secure.ServerName, secure.InsecureSkipVerify = cfg.ServerName, cfg.InsecureSkipVerify
+	if cfg.Roots != nil {
+		secure.RootCAs = cfg.Roots.Loaded
+	}
+	if cfg.Pair != nil {
+		secure.Certificates = []tls.Certificate{*cfg.Pair.Loaded}
+	}
+	return secure
 }
 
 // send runs the script for each question in one pipeline, and fills in the answers.

@@ -19,6 +19,7 @@ type Redis struct {
 	SentinelPassword Text          `key:"sentinelPassword" doc:"The password of the sentinels themselves, if they have one."`
 	Prefix           Text          `key:"prefix" default:"tandem" doc:"Starts the name of every key. Gateways share limits only if it is the same."`
 	Timeout          time.Duration `key:"timeout" default:"250ms" range:"1ms..30s" doc:"How long a request waits for Redis before Redis counts as down."`
+	TLS              *BackendTLS   `key:"tls" none:"ok" doc:"For a rediss:// URL: a private CA, a client certificate or another name to verify."`
 
 	// Server is what the URL and the passwords say.
 	Server RedisServer
@@ -52,6 +53,9 @@ func (r *Redis) validate(d *decoder) {
 	}
 	if r.Server.User != "" && r.Server.Password == "" {
 		d.fail(r.URL.Pos, "redis.url: there is a user but no password; write redis://:PASSWORD@host or redis://USER:PASSWORD@host, or add redis.password")
+	}
+	if r.TLS != nil && !r.Server.TLS {
+		d.fail(r.TLS.Pos, "redis.tls would not be used; start the URL with rediss, or remove tls")
 	}
 	if r.SentinelPassword.Value != "" && r.Server.Master == "" {
 		d.fail(r.SentinelPassword.Pos, "redis.sentinelPassword is for a redis+sentinel:// URL; use redis.password")

@@ -47,6 +47,8 @@ type (
 	sharedKey struct {
 		url, password, sentinelPassword, prefix string
 		timeout                                 time.Duration
+		// tls differs in each generation, so a reload connects again with what the files hold by then.
+		tls *config.BackendTLS
 	}
 )
 
@@ -61,7 +63,7 @@ func New(cfg *config.RateLimit, at Place) exchange.Filter {
 	}
 	f.local = lasting.Get(at.State, tableKey{}, buckets.NewTable)
 	if r := at.Redis; cfg.Store == config.StoreRedis {
-		key := sharedKey{r.URL.Value, r.Password.Value, r.SentinelPassword.Value, r.Prefix.Value, r.Timeout}
+		key := sharedKey{r.URL.Value, r.Password.Value, r.SentinelPassword.Value, r.Prefix.Value, r.Timeout, r.TLS}
 		f.shared = lasting.Get(at.State, key, func() *buckets.Shared { return buckets.NewShared(r) })
 	}
 	return f
