@@ -1,4 +1,4 @@
-# The gateway in front of the demo's upstreams, with traces and metrics. See docs/deployment.md.
+# The gateway in front of the demo's upstreams, with traces, metrics and a shared rate limit. See docs/deployment.md.
 name: tandem
 
 x-tandem: &tandem
@@ -22,7 +22,7 @@ services:
       test: [CMD, /usr/bin/gateway, status]
       interval: 5s
     stop_grace_period: 40s # above shutdown.drain
-    depends_on: [upstreams, jaeger]
+    depends_on: [upstreams, jaeger, redis]
 
   upstreams:
     <<: *tandem
@@ -41,9 +41,8 @@ services:
     volumes: ["./deploy/compose/prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
     ports: ["127.0.0.1:9090:9090"]
 
-  # Nothing uses it: the gateway has no shared rate limits.
+  # Holds the buckets of the shared rate limit, which need no disk.
   redis:
-    profiles: [redis]
     image: redis:8-alpine
     command: [redis-server, --save, ""]
 

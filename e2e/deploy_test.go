@@ -118,7 +118,8 @@ func TestComposeStackServesTracesAndIsScrapedAsNativeProcesses(t *testing.T) {
 	args, fixed := services["upstreams"].Command, regexp.MustCompile(`--(\S+)=:(\d+)`)
 	upstreams := r.launch(strings.Fields(fixed.ReplaceAllString(strings.Join(args, " "), "--$1=127.0.0.1:0"))...)
 	defer upstreams.stop()
-	pairs := []string{"jaeger:4318", j.otlp["http/protobuf"]}
+	store := r.redis(services["redis"].Command[1:]...)
+	pairs := []string{"jaeger:4318", j.otlp["http/protobuf"], "redis:6379", store.addr}
 	for _, flag := range fixed.FindAllStringSubmatch(strings.Join(args, " "), -1) {
 		bound := regexp.MustCompile(flag[1] + ` ([\d.:]+)`).FindStringSubmatch(upstreams.stderr.String())
 		pairs = append(pairs, "upstreams:"+flag[2], bound[1])
@@ -135,6 +136,7 @@ func TestComposeStackServesTracesAndIsScrapedAsNativeProcesses(t *testing.T) {
 	contains(r, "/stream", g.get("/stream?events=1&every=1ms").body, "event 1 of 1")
 	r.eventually("/flaky to succeed", func() bool { return g.get("/flaky").body == "it worked this time\n" })
 	g.ask("GET /api/status", "").expectStatus(401)
+	r.eventually("/limited to be counted in Redis", func() bool { return g.get("/limited").status() == 429 && len(store.buckets()) == 1 })
 
 	r.eventually("the trace to reach Jaeger", func() bool {
 		time.Sleep(100 * time.Millisecond)
@@ -193,8 +195,11 @@ func TestPodReloadsItsConfigAndServesOnAfterReadinessFails(t *testing.T) {
 	equal(r, "the readiness probe's port", ports[ready.Port], config.Admin.Address)
 	equal(r, "the liveness probe's port", ports[live.Port], config.Admin.Address)
 
-	g := r.runShipped(container.Args, path)
+	contains(r, "redis.yaml", shipped(r, "deploy/kubernetes/redis.yaml"), "kind: Service\nmetadata:\n  name: tandem-redis\n", "port: 6379")
+	store := r.redis()
+	g := r.runShipped(container.Args, path, "tandem-redis:6379", store.addr)
 	g.ask("GET "+ready.Path, "").expectStatus(200)
+	r.eventually("/ping to be counted in Redis", func() bool { return g.get("/ping").status() == 200 && len(store.buckets()) == 1 })
 	before, err := os.ReadFile(filepath.Join(g.dir, "gateway.yaml"))
 	must(r, err)
 	writeFile(r, g.dir, "gateway.yaml", relocated(r, string(before), "pong", "edited"))

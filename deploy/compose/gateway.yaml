@@ -2,6 +2,7 @@
 listen: ":8080"
 admin: {address: ":9901", token: "${TANDEM_ADMIN_TOKEN:-}"}
 tracing: {endpoint: "http://jaeger:4318"}
+redis: {url: "redis://redis:6379"}
 
 backends:
   fast: {endpoints: "http://upstreams:9001"}
@@ -21,3 +22,4 @@ routes:
   - {name: queue, path: /queue, backend: limited}
   - {name: flaky, path: /flaky, backend: flaky, retry: {attempts: 2, budget: 0.5}}
   - {name: stream, path: /stream, backend: stream}
+  - {name: limited, path: /limited, respond: {body: "within the limit\n"}, rateLimit: {requests: 5, per: 1m, store: redis}}

@@ -5,6 +5,12 @@ admin: {address: ":9901", token: "${TANDEM_ADMIN_TOKEN:-}"}
 # A pod gets SIGTERM while traffic is still being sent to it; the delay lets that dry up.
 # terminationGracePeriodSeconds must be above the sum of the two.
 shutdown: {delay: 10s, drain: 60s}
+# The Service of redis.yaml. While it is down, each replica counts by itself.
+redis: {url: "redis://tandem-redis:6379"}
+policies:
+  # For each client, over all replicas. Behind a load balancer, set clientIP.trustedProxies too.
+  limited:
+    rateLimit: {name: clients, requests: 600, per: 1m, store: redis}
 routes:
-  - {exact: /ping, respond: {body: pong}}
-  # - {path: /api, backend: "http://api:8080"}
+  - {exact: /ping, use: [limited], respond: {body: pong}}
+  # - {path: /api, use: [limited], backend: "http://api:8080"}

@@ -1,6 +1,6 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [deployment.yaml, service.yaml, autoscaler.yaml, disruption-budget.yaml]
+resources: [deployment.yaml, service.yaml, autoscaler.yaml, disruption-budget.yaml, redis.yaml]
 images:
   # Set these to where you pushed the image.
   - {name: tandem, newName: tandem, newTag: local}
