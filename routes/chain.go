@@ -7,6 +7,8 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/filters/bodylimit"
+	"tandem/internal/filters/cookies"
+	"tandem/internal/filters/errorbody"
 	"tandem/internal/filters/headers"
 	"tandem/internal/filters/redirect"
 	"tandem/internal/filters/respond"
@@ -56,10 +58,17 @@ func (b *builder) chain(matched *pattern) *exchange.Route {
 	return chain
 }
 
-// replyEdits come first, so that they see the replies of all the other filters.
+// replyEdits come first, so that they see the replies of all the other filters. A reply meets them
+// from the last to the first.
 func (b *builder) replyEdits() (filters []exchange.Filter) {
+	if b.route.Cookies != nil {
+		filters = append(filters, cookies.New(b.route.Cookies))
+	}
 	if len(b.route.ResponseHeaders) > 0 {
 		filters = append(filters, headers.Response(b.route.ResponseHeaders, b.scope))
+	}
+	if len(b.route.Errors) > 0 {
+		filters = append(filters, errorbody.New(b.route.Errors, b.scope))
 	}
 	return filters
 }

@@ -93,7 +93,7 @@ func settings(route *config.Route) []string {
 		}
 		lines = appendRow(lines, "rewrite", slices.Concat(steps, removals(rewrite.Query.Remove), pairs("set ", rewrite.Query.Set, "=")))
 	}
-	return slices.Concat(lines, edits("requestHeaders", route.RequestHeaders), edits("responseHeaders", route.ResponseHeaders))
+	return slices.Concat(lines, edits("requestHeaders", route.RequestHeaders), contentRows(route))
 }
 
 func proxySettings(s *config.Settings) (lines []string) {
@@ -124,13 +124,6 @@ func proxySettings(s *config.Settings) (lines []string) {
 	}
 	if s.QueuePriority != 0 {
 		lines = append(lines, row("queuePriority", fmt.Sprint(s.QueuePriority)))
-	}
-	return lines
-}
-
-func edits(label string, list []config.HeaderEdit) (lines []string) {
-	for _, e := range list {
-		lines = appendRow(lines, label, slices.Concat(removals(e.Remove), pairs("set ", e.Set, ": "), pairs("add ", e.Add, ": ")))
 	}
 	return lines
 }

@@ -30,6 +30,7 @@ func checkNamed(name string) check {
 		"listener":      refersTo("listener"),
 		"location":      checkLocation,
 		"matchPath":     checkMatchPath,
+		"mediaRange":    checkMediaRange,
 		"method":        checkMethod,
 		"policy":        refersTo("policy"),
 		"probePath":     checkProbePath,
@@ -39,6 +40,7 @@ func checkNamed(name string) check {
 		"rooted":        checkRooted,
 		"routeName":     checkRouteName,
 		"serverName":    checkServerName,
+		"status":        checkStatus,
 	}[name]
 	if !ok {
 		panic("config: no check is named " + name)

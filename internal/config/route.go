@@ -56,6 +56,9 @@ type Settings struct {
 	// RequestHeaders and ResponseHeaders apply in order: defaults, policies, then the route's own.
 	RequestHeaders  []HeaderEdit `key:"requestHeaders" none:"ok" adds:"yes" doc:"Edits of the request's header fields: one, or a list applied in order."`
 	ResponseHeaders []HeaderEdit `key:"responseHeaders" none:"ok" adds:"yes" doc:"Edits of the response's header fields: one, or a list applied in order."`
+	// Cookies is nil when Set-Cookie is relayed as it came.
+	Cookies *Cookies    `key:"cookies" none:"ok" doc:"Attributes that every cookie of the response is given."`
+	Errors  []ErrorBody `key:"errors" none:"ok" doc:"Bodies that replace those of error responses. The first entry that fits is used."`
 
 	// Retry, Hedge and Mirror are nil when they are off.
 	Retry         *Retry  `key:"retry" none:"ok" doc:"Sends a failed request again."`
@@ -103,14 +106,22 @@ type HeaderEdit struct {
 	Set    Pairs  `key:"set" names:"editable" check:"headerValue" doc:"Fields to set, replacing any of the same name."`
 	Add    Pairs  `key:"add" names:"editable" check:"headerValue" doc:"Fields to add beside any of the same name."`
 	Remove []Text `key:"remove" check:"editable" doc:"Fields to remove."`
+
+	When   []Condition `key:"when" nonempty:"yes" doc:"The edit is made only if all of these hold: one condition, or a list."`
+	Unless []Condition `key:"unless" nonempty:"yes" doc:"The edit is not made if any of these holds: one condition, or a list."`
 }
 
-// Respond is a reply that the gateway makes itself. At most one of Body and JSON is set.
+// Respond is a reply that the gateway makes itself.
 type Respond struct {
 	Pos Pos
 
-	Status int  `key:"status" default:"200" range:"200..599" doc:"The status code."`
-	Body   Text `key:"body" oneof:"body" doc:"The body, as text."`
+	Status int `key:"status" default:"200" range:"200..599" doc:"The status code."`
+	Content
+}
+
+// Content is a body and its fields. At most one of Body and JSON is set.
+type Content struct {
+	Body Text `key:"body" oneof:"body" doc:"The body, as text."`
 	// JSON is nil unless the key was given.
 	JSON    JSON  `key:"json" oneof:"body" doc:"The body, as a value that is sent as JSON."`
 	Headers Pairs `key:"headers" none:"ok" names:"editable" check:"headerValue" doc:"Header fields of the reply."`

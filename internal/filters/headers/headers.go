@@ -17,9 +17,10 @@ var errHost = errors.New("the Host that this route makes from the request is not
 
 // edit is one step. It drops the fields that it removes or sets, and adds those that it sets or adds.
 type edit struct {
-	drop []string
-	add  []field
-	host *placeholder.Template
+	guard guard
+	drop  []string
+	add   []field
+	host  *placeholder.Template
 }
 
 type field struct {
@@ -31,6 +32,7 @@ func compile(edits []config.HeaderEdit, scope *placeholder.Scope) []edit {
 	compiled := make([]edit, len(edits))
 	for i, cfg := range edits {
 		e := &compiled[i]
+		e.guard = guard{compileConditions(cfg.When, scope), compileConditions(cfg.Unless, scope)}
 		for _, name := range cfg.Remove {
 			e.drop = append(e.drop, name.Value)
 		}
@@ -85,6 +87,9 @@ func (f *request) Request(x *exchange.Exchange) exchange.Verdict {
 	r := &x.Request
 	for i := range f.edits {
 		e := &f.edits[i]
+		if !e.guard.allows(&r.Header, x) {
+			continue
+		}
 		if e.host != nil {
 			var buffer [128]byte
 			host := e.host.Append(buffer[:0], x)
@@ -118,8 +123,8 @@ func PassesFor(name []byte, other string) bool {
 	return true
 }
 
-// Response returns the filter for responseHeaders. It must be the first of its route, to see the
-// replies of all the others.
+// Response returns the filter for responseHeaders. It must come before the filters that reply,
+// to see their replies.
 func Response(edits []config.HeaderEdit, scope *placeholder.Scope) exchange.Filter {
 	return &response{compile(edits, scope)}
 }
@@ -130,6 +135,8 @@ func (*response) Request(*exchange.Exchange) exchange.Verdict { return exchange.
 
 func (f *response) Response(x *exchange.Exchange) {
 	for i := range f.edits {
-		f.edits[i].apply(&x.Response.Header, x, message.EqualFold[[]byte, string])
+		if e := &f.edits[i]; e.guard.allows(&x.Response.Header, x) {
+			e.apply(&x.Response.Header, x, message.EqualFold[[]byte, string])
+		}
 	}
 }

@@ -10,7 +10,12 @@ import (
 )
 
 type action struct {
-	status int
+	status  int
+	content *Content
+}
+
+// Content is a configured body with its fields.
+type Content struct {
 	body   *placeholder.Template
 	fields []field
 	// mediaType is sent with a body, unless the fields have a Content-Type.
@@ -24,23 +29,35 @@ type field struct {
 
 // New returns the action.
 func New(cfg *config.Respond, scope *placeholder.Scope) exchange.Action {
-	a := &action{status: cfg.Status, mediaType: []byte("text/plain; charset=utf-8")}
+	return &action{cfg.Status, Compile(&cfg.Content, scope)}
+}
+
+func (a *action) Start(x *exchange.Exchange) {
+	var buffer [512]byte
+	x.Reply(a.status, a.content.AppendBody(buffer[:0], x))
+	a.content.AddFields(x)
+	x.Answer()
+}
+
+// Compile prepares content.
+func Compile(cfg *config.Content, scope *placeholder.Scope) *Content {
+	c := &Content{mediaType: []byte("text/plain; charset=utf-8")}
 	if cfg.JSON != nil {
-		a.mediaType = []byte("application/json")
+		c.mediaType = []byte("application/json")
 	}
 	place := placeholder.Text
 	for _, pair := range cfg.Headers {
-		a.fields = append(a.fields, field{scope.Name(pair.Name), scope.Compile(pair.Value, placeholder.Header)})
+		c.fields = append(c.fields, field{scope.Name(pair.Name), scope.Compile(pair.Value, placeholder.Header)})
 		if strings.EqualFold(pair.Name.Value, "Content-Type") {
 			place = placeFor(pair.Value.Value)
 		}
 	}
 	if cfg.JSON != nil {
-		a.body = scope.CompileJSON(cfg.JSON)
+		c.body = scope.CompileJSON(cfg.JSON)
 	} else {
-		a.body = scope.Compile(cfg.Body, place)
+		c.body = scope.Compile(cfg.Body, place)
 	}
-	return a
+	return c
 }
 
 // placeFor chooses the escapes for a text body by what the client is told that it is.
@@ -55,17 +72,19 @@ func placeFor(contentType string) placeholder.Place {
 	return placeholder.Text
 }
 
-func (a *action) Start(x *exchange.Exchange) {
+// AppendBody appends the body for one request.
+func (c *Content) AppendBody(dst []byte, x *exchange.Exchange) []byte { return c.body.Append(dst, x) }
+
+// AddFields puts the fields into a response that has the body, in place of any of the same names.
+func (c *Content) AddFields(x *exchange.Exchange) {
 	var buffer [512]byte
-	x.Reply(a.status, a.body.Append(buffer[:0], x))
 	header := &x.Response.Header
-	for _, f := range a.fields {
+	for _, f := range c.fields {
 		if value := f.value.Append(buffer[:0], x); len(value) > 0 {
-			header.Add(f.name, value)
+			header.Set(f.name, value)
 		}
 	}
 	if x.Response.Length > 0 && header.Get("Content-Type") == nil {
-		header.Add("Content-Type", a.mediaType)
+		header.Add("Content-Type", c.mediaType)
 	}
-	x.Answer()
 }
