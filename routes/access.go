@@ -6,6 +6,9 @@ import (
 	"tandem/internal/filters/allowfrom"
 	"tandem/internal/filters/apikey"
 	"tandem/internal/filters/auth"
+	"tandem/internal/filters/basic"
+	"tandem/internal/filters/forward"
+	"tandem/internal/filters/jwt"
 	"tandem/internal/lasting"
 )
 
@@ -22,29 +25,73 @@ func (b *builder) auth() (filters []exchange.Filter) {
 	if cfg == nil {
 		return nil
 	}
-	carrier := &auth.Carrier{Places: cfg.APIKey.Places, Word: auth.Bearer}
-	filters = append(filters, auth.New(cfg, b.scope.Name(cfg.Realm), []auth.Kind{apikey.New(carrier, b.consumers())}))
+	kinds, carriers := b.kinds(cfg)
+	if len(kinds) > 0 {
+		filters = append(filters, auth.New(cfg, b.scope.Name(cfg.Realm), kinds))
+	}
+	var hide exchange.Filter
 	if cfg.HideCredentials {
-		filters = append(filters, &auth.Hide{Carriers: []*auth.Carrier{carrier}})
+		hide = &auth.Hide{Carriers: carriers}
+	} else if b.scope.Redact {
+		hide = &auth.Hide{Carriers: carriers, Mask: "REDACTED"}
+	}
+	if cfg.Forward != nil {
+		asker := forward.New(cfg, b.scope)
+		asker.Service, asker.Hide = b.service(cfg.Forward), hide
+		return append(filters, asker)
+	}
+	if hide != nil {
+		filters = append(filters, hide)
 	}
 	return filters
 }
 
-// consumersKey lets the routes of one configuration share an index.
-type consumersKey struct{ cfg *config.Config }
-
-func (b *builder) consumers() *auth.Consumers {
-	switch {
-	case b.live != nil:
-		return lasting.Get(b.live.State, consumersKey{b.cfg}, func() *auth.Consumers { return auth.NewConsumers(b.cfg.Consumers, false) })
-	case b.scope.Redact:
-		return auth.NewConsumers(b.cfg.Consumers, true)
+// kinds lists the kinds of credential in the order that they are tried, and where all of them are.
+func (b *builder) kinds(cfg *config.Auth) (kinds []auth.Kind, carriers []*auth.Carrier) {
+	if cfg.APIKey != nil {
+		carrier := &auth.Carrier{Places: cfg.APIKey.Places, Word: auth.Bearer}
+		kinds, carriers = append(kinds, apikey.New(carrier, b.consumers())), append(carriers, carrier)
 	}
-	return auth.NewConsumers(nil, true) // the chain is only being checked
+	if cfg.Basic != nil {
+		kind := shared(b, cfg.Basic, func(state *lasting.State) auth.Kind { return basic.New(cfg.Basic, b.consumers(), state) })
+		kinds, carriers = append(kinds, kind), append(carriers, basic.Carrier)
+	}
+	if cfg.JWT != nil {
+		carrier := &auth.Carrier{Places: cfg.JWT.Places, Word: auth.Bearer}
+		kind := shared(b, cfg.JWT, func(state *lasting.State) auth.Kind { return jwt.New(cfg.JWT, carrier, state) })
+		kinds, carriers = append(kinds, kind), append(carriers, carrier)
+	}
+	if cfg.Forward != nil {
+		carriers = append(carriers, &auth.Carrier{Places: config.Places{Header: []string{"Authorization"}}})
+	}
+	return kinds, carriers
 }
 
-// accessRows describes the settings for explain.
-func accessRows(*config.Route) []string { return nil }
+func (b *builder) consumers() *auth.Consumers {
+	return shared(b, &b.cfg.Callers, func(*lasting.State) *auth.Consumers { return auth.NewConsumers(b.cfg.Consumers, b.scope.Redact) })
+}
 
-// unguarded warns of the routes that open a hole in a protected one.
-func (t *Table) unguarded() config.Problems { return nil }
+// sharedKey points into one configuration, so what it finds is never another generation's.
+type sharedKey[Settings any] struct{ settings *Settings }
+
+// shared makes one value for all the routes that have these settings. A chain that neither serves
+// nor explains never runs, and gets none: a check would otherwise make one for each route.
+func shared[Settings, V any](b *builder, settings *Settings, create func(*lasting.State) V) (value V) {
+	switch {
+	case b.live != nil:
+		return lasting.Get(b.live.State, sharedKey[Settings]{settings}, func() V { return create(b.live.State) })
+	case b.scope.Redact:
+		return create(nil)
+	}
+	return value
+}
+
+// service returns the way to the service of forward auth, or nil if the chain does not serve.
+func (b *builder) service(cfg *config.Forward) *exchange.Route {
+	settings := &config.Settings{Timeouts: config.Timeouts{Request: cfg.Timeout}}
+	to := destination(b.name+" (auth)", settings, cfg.Backend, b.scope)
+	if b.live == nil {
+		return nil
+	}
+	return &exchange.Route{Name: to.Route, Settings: settings, Action: b.live.Proxy(to)}
+}

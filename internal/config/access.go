@@ -71,32 +71,57 @@ type Access struct {
 	Auth *Auth `key:"auth" none:"ok" whole:"yes" doc:"How callers prove who they are. It replaces an inherited auth whole."`
 }
 
-// Auth has at least one kind of credential.
+// Auth has at least one of its four kinds. Any one of APIKey, Basic and JWT admits a caller, and
+// Forward must then agree.
 type Auth struct {
 	Pos Pos
 
-	APIKey *APIKey `key:"apiKey" doc:"Accepts the keys of consumers."`
+	APIKey  *APIKey  `key:"apiKey" doc:"Accepts the keys of consumers."`
+	Basic   *Basic   `key:"basic" doc:"Accepts names and passwords."`
+	JWT     *JWT     `key:"jwt" doc:"Accepts signed tokens."`
+	Forward *Forward `key:"forward" doc:"Asks a service about each request."`
 
 	Groups          []Text `key:"groups" nonempty:"yes" check:"filled" doc:"A caller must be in one of these groups, or gets 403."`
 	Required        bool   `key:"required" default:"true" doc:"false lets a caller without valid credentials go on, as nobody."`
 	HideCredentials bool   `key:"hideCredentials" doc:"Removes the credentials from the request that the upstream gets."`
 	Realm           Text   `key:"realm" default:"restricted" check:"headerValue" doc:"The realm in WWW-Authenticate."`
+
+	parameters []string
 }
 
 func (a *Auth) validate(d *decoder) {
-	if a.APIKey == nil {
+	identifies := a.APIKey != nil || a.Basic != nil || a.JWT != nil
+	if !identifies && a.Forward == nil {
 		d.fail(a.Pos, "auth names no way to check a caller, and it replaces an inherited auth whole; add apiKey, basic, jwt or forward, or write auth: none")
 		return
+	}
+	a.parameters = nil
+	if a.APIKey != nil {
+		a.parameters = append(a.parameters, a.APIKey.Query...)
+	}
+	if a.JWT != nil {
+		a.parameters = append(a.parameters, a.JWT.Query...)
 	}
 	if len(a.Groups) > 0 && !a.Required {
 		d.fail(a.Pos, "auth.groups keeps nobody out while required is false, for a caller could leave its credentials away; remove one of them")
 	}
+	if len(a.Groups) > 0 && !identifies {
+		d.fail(a.Pos, "auth.groups needs apiKey, basic or jwt, for forward puts a caller in no group; let the service decide, and remove groups")
+	}
 	known := d.namespace("group")
 	for _, group := range a.Groups {
-		if _, found := known.entries[group.Value]; !found && !d.incomplete {
+		if _, found := known.entries[group.Value]; !found && identifies && a.JWT == nil && !d.incomplete {
 			d.warn(group.Pos, "no consumer is in the group %s; %s", group.Quote(), d.suggest(group, known.names, "add it to the groups of one"))
 		}
 	}
+}
+
+// Parameters returns the query parameters that carry credentials. a may be nil.
+func (a *Auth) Parameters() []string {
+	if a == nil {
+		return nil
+	}
+	return a.parameters
 }
 
 // Places are where a request may carry a credential, in the order that they are looked at.

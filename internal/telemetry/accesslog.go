@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -17,6 +16,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/reactor"
+	"tandem/internal/target"
 )
 
 // AccessLog writes one line for each exchange.
@@ -64,6 +64,8 @@ func (l *AccessLog) Record(x *exchange.Exchange, settings *config.AccessLog) {
 	}
 	if route := x.Route(); route != nil {
 		e.route = route.Name
+		// A reload may have taken the parameter out of the settings since the request began.
+		e.target = Redact(e.target, route.Settings.Auth.Parameters())
 	}
 	if settings.Format == config.LogText || settings.Format == config.LogAuto && l.terminal {
 		l.writeText(x, &e)
@@ -119,18 +121,23 @@ func printable(text string) string {
 }
 
 // Redact replaces the values of the named query parameters, however their names are escaped.
-func Redact(target []byte, names []string) []byte {
-	start := bytes.IndexByte(target, '?') + 1
-	if start == 0 || len(names) == 0 {
-		return target
+func Redact(uri []byte, names []string) []byte {
+	if len(names) == 0 {
+		return uri
 	}
-	out := slices.Clone(target[:start])
-	for pair := range bytes.SplitSeq(target[start:], []byte{'&'}) {
-		name, _, _ := bytes.Cut(pair, []byte{'='})
-		if plain, err := url.QueryUnescape(string(name)); err == nil && slices.Contains(names, plain) {
-			pair = slices.Concat(name, []byte("=REDACTED"))
+	path, query := target.Split(uri)
+	var out []byte
+	copied, at := 0, len(path)+1
+	for parameter := range target.Parameters(query) {
+		if slices.ContainsFunc(names, parameter.Is) {
+			name, _, _ := bytes.Cut(parameter, []byte{'='})
+			out = append(append(out, uri[copied:at+len(name)]...), "=REDACTED"...)
+			copied = at + len(parameter)
 		}
-		out = append(append(out, pair...), '&')
+		at += len(parameter) + 1
 	}
-	return out[:len(out)-1]
+	if out == nil {
+		return uri
+	}
+	return append(out, uri[copied:]...)
 }

@@ -21,7 +21,7 @@ var (
 // Carrier is where requests hold one kind of credential.
 type Carrier struct {
 	config.Places
-	// Word comes before the credential in Authorization.
+	// Word comes before the credential in Authorization. If it is empty, any scheme's counts.
 	Word string
 }
 
@@ -70,7 +70,7 @@ func (c *Carrier) first(scratch []byte, r *message.Request) (credential []byte, 
 
 // inField returns nothing for an Authorization of another scheme (RFC 9110, section 11.4).
 func (c *Carrier) inField(name string, value []byte) []byte {
-	if !message.EqualFold(name, authorization) {
+	if c.Word == "" || !message.EqualFold(name, authorization) {
 		return value
 	}
 	if word, rest, _ := bytes.Cut(value, []byte{' '}); message.EqualFold(word, c.Word) {

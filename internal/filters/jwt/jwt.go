@@ -1,0 +1,166 @@
+// Package jwt identifies the bearers of signed tokens (RFC 7519). It runs in the first half, and
+// leaves signatures to workers of its own and the fetching of keys to a goroutine.
+package jwt
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/filters/auth"
+	"tandem/internal/lasting"
+	"tandem/internal/offload"
+)
+
+const (
+	// maxWaiting is how many tokens may wait for a worker, and how many for each issuer's keys.
+	maxWaiting = 16384
+	cacheBytes = 32 << 20
+)
+
+var errNoKeys = errors.New("the issuer's keys could not be fetched")
+
+// shared is what all routes have in common.
+type shared struct {
+	workers  offload.Workers
+	verified *otter.Cache[cacheKey, *verdict]
+}
+
+// cacheKey has digests of a token and of the settings that judged it.
+type cacheKey struct{ token, settings [sha256.Size]byte }
+
+// verdict is what is known of a genuine token. It holds until the token expires or the keys change.
+type verdict struct {
+	finding auth.Finding
+	keys    *keySet
+	// expires is zero for a token without exp.
+	expires time.Time
+	bytes   int
+}
+
+func newShared() *shared {
+	return &shared{
+		workers: offload.Workers{Size: runtime.NumCPU(), Queue: maxWaiting},
+		verified: otter.Must(&otter.Options[cacheKey, *verdict]{
+			MaximumWeight: cacheBytes,
+			Weigher:       func(_ cacheKey, v *verdict) uint32 { return uint32(v.bytes) },
+		}),
+	}
+}
+
+type kind struct {
+	*verifier
+	carrier  *auth.Carrier
+	settings [sha256.Size]byte
+	// One of own and issuer is set, unless the kind only explains.
+	own    *keySet
+	issuer *provider
+	// shared is nil if the kind only explains.
+	*shared
+}
+
+type (
+	sharedKey struct{}
+	ownKey    [sha256.Size]byte
+)
+
+// New returns the kind of credential. Without state it works in place and fetches nothing, so it
+// takes on trust a signature whose key it would have to fetch.
+func New(cfg *config.JWT, carrier *auth.Carrier, state *lasting.State) auth.Kind {
+	k := &kind{verifier: newVerifier(cfg), carrier: carrier, own: ownKeys(cfg)}
+	if state == nil {
+		return k
+	}
+	k.shared = lasting.Get(state, sharedKey{}, newShared)
+	var source string
+	if own := k.own; own != nil {
+		source = string(own.digest[:])
+		k.own = lasting.Get(state, ownKey(own.digest), func() *keySet { return own })
+	} else {
+		at := locate(cfg)
+		source = at.url
+		k.issuer = lasting.Get(state, at, at.provider)
+		k.issuer.refreshEvery(cfg.Refresh, state)
+	}
+	k.settings = sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %d %t %q %q",
+		source, cfg.Algorithms, cfg.Issuer.Value, k.audiences, cfg.Leeway, cfg.RequireExpiry, cfg.Demands, cfg.GroupsClaim))
+	return k
+}
+
+func (*kind) Scheme() string { return auth.Bearer }
+
+// keys is nil until an issuer's have been fetched.
+func (k *kind) keys() *keySet {
+	if k.issuer != nil {
+		return k.issuer.keys.Load()
+	}
+	return k.own
+}
+
+func (k *kind) Identify(x *exchange.Exchange) auth.Finding {
+	token, err := k.carrier.Find(nil, &x.Request)
+	switch {
+	case err != nil:
+		return auth.Finding{Outcome: auth.Invalid, Cause: err}
+	case len(token) == 0:
+		return auth.Finding{}
+	case k.shared == nil && k.own == nil:
+		return k.trust(string(token)).finding
+	case k.shared == nil:
+		return k.verify(string(token), k.own).finding
+	}
+	key := cacheKey{sha256.Sum256(token), k.settings}
+	if v := k.recall(key); v != nil {
+		return v.finding
+	}
+	return k.later(key, string(token))
+}
+
+func (k *kind) recall(key cacheKey) *verdict {
+	v, found := k.verified.GetIfPresent(key)
+	if !found || v.keys != k.keys() || !v.expires.IsZero() && !time.Now().Before(v.expires) {
+		return nil
+	}
+	return v
+}
+
+// later checks the token, and once more with fresh keys if it needs one that is not at hand.
+func (k *kind) later(key cacheKey, token string) auth.Finding {
+	var used *keySet
+	check := auth.Offload(&k.workers, func() auth.Finding {
+		v := k.recall(key) // a request that was ahead in the queue may have brought the same token
+		if v != nil {
+			return v.finding
+		}
+		used = k.keys()
+		if v = k.verify(token, used); v.finding.Identity != nil {
+			k.verified.Set(key, v)
+		}
+		return v.finding
+	})
+	if k.issuer == nil {
+		return check
+	}
+	return auth.Finding{Later: func(report func(auth.Finding)) {
+		check.Later(func(first auth.Finding) {
+			again := func() {
+				if k.keys() == used {
+					report(first)
+				} else {
+					check.Later(report)
+				}
+			}
+			if !errors.Is(first.Cause, errUnknownKey) && !errors.Is(first.Cause, errNoKeys) {
+				report(first)
+			} else if k.keys() != used || !k.issuer.demand(again) {
+				again()
+			}
+		})
+	}}
+}
