@@ -1,6 +1,7 @@
 package tracing
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +28,24 @@ func (s *secrets) follow(cfg *config.Config) {
 	if cfg.AccessLog != nil {
 		s.parameters = append(s.parameters, cfg.AccessLog.RedactQuery...)
 	}
+	// A span shows the upstream's URL too, into which a route may have put a secret.
+	for _, route := range cfg.Routes {
+		if route.Rewrite == nil {
+			continue
+		}
+		for _, pair := range route.Rewrite.Query.Set {
+			if mayBeSecret(pair.Value) && !slices.Contains(s.parameters, pair.Name.Value) {
+				s.parameters = append(s.parameters, pair.Name.Value)
+			}
+		}
+	}
+}
+
+// secretSource matches the placeholders that can hold a credential.
+var secretSource = regexp.MustCompile(`\{(consumer|header|query|cookie)\.`)
+
+func mayBeSecret(value config.Text) bool {
+	return value.Secret() || secretSource.MatchString(value.Value)
 }
 
 func (s *secrets) target(target string) string {
