@@ -7,8 +7,10 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/filters/bodylimit"
+	"tandem/internal/filters/compress"
 	"tandem/internal/filters/cookies"
 	"tandem/internal/filters/errorbody"
+	"tandem/internal/filters/files"
 	"tandem/internal/filters/headers"
 	"tandem/internal/filters/redirect"
 	"tandem/internal/filters/respond"
@@ -54,6 +56,8 @@ func (b *builder) chain(matched *pattern) *exchange.Route {
 		chain.Action = respond.New(route.Respond, scope)
 	case route.Redirect != nil:
 		chain.Action = redirect.New(route.Redirect, scope)
+	case route.Files != nil:
+		chain.Action = files.New(route.Files, mount(route), scope, b.live == nil)
 	}
 	return chain
 }
@@ -61,6 +65,9 @@ func (b *builder) chain(matched *pattern) *exchange.Route {
 // replyEdits come first, so that they see the replies of all the other filters. A reply meets them
 // from the last to the first.
 func (b *builder) replyEdits() (filters []exchange.Filter) {
+	if b.route.Compress != nil {
+		filters = append(filters, compress.New(b.route.Compress, b.live == nil))
+	}
 	if b.route.Cookies != nil {
 		filters = append(filters, cookies.New(b.route.Cookies))
 	}

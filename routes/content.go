@@ -1,12 +1,15 @@
 package routes
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"tandem/internal/config"
 	"tandem/internal/filters/cookies"
+	"tandem/internal/filters/files"
+	"tandem/internal/target"
 )
 
 // contentRows describes for explain what becomes of a response, in the order that it happens.
@@ -22,7 +25,40 @@ func contentRows(route *config.Route) (lines []string) {
 	if route.Cookies != nil {
 		lines = appendRow(lines, "cookies", cookies.Attributes(route.Cookies))
 	}
+	if c := route.Compress; c != nil {
+		lines = append(lines, row("compress", fmt.Sprintf("%s, from %d bytes, for %s", joined(c.Encodings, " or "), c.MinSize, joined(c.Types, ", "))))
+	}
 	return lines
+}
+
+// mount says how a route's paths lead into its folder.
+func mount(route *config.Route) files.Mount {
+	rewrite := cmp.Or(route.Rewrite, new(config.Rewrite))
+	m := files.Mount{Fixed: len(route.Exact) > 0 || rewrite.Path != nil}
+	if rewrite.Prefix == nil && rewrite.Path == nil {
+		for _, path := range route.Path {
+			m.Prefixes = append(m.Prefixes, string(target.AppendNormal(nil, target.AppendResolved(nil, []byte(path.Value)))))
+		}
+	}
+	return m
+}
+
+func filesRow(route *config.Route) string {
+	f := route.Files
+	facts := []string{"root " + f.Root.Redacted()}
+	if len(mount(route).Prefixes) > 0 {
+		facts[0] += " at " + joined(texts(route.Path), " and ")
+	}
+	if len(f.Index) > 0 {
+		facts = append(facts, "index "+joined(texts(f.Index), " or "))
+	}
+	if f.Fallback.Value != "" {
+		facts = append(facts, "fallback "+f.Fallback.Redacted())
+	}
+	if f.Dotfiles {
+		facts = append(facts, "dotfiles too")
+	}
+	return row("files", joined(facts, ", "))
 }
 
 func edits(label string, list []config.HeaderEdit) (lines []string) {

@@ -78,6 +78,9 @@ func settings(route *config.Route) []string {
 	if route.Proxies() {
 		lines = append(lines, proxySettings(&route.Settings)...)
 	}
+	if route.Files != nil {
+		lines = append(lines, filesRow(route))
+	}
 	maxBody := "none"
 	if route.MaxBody > 0 {
 		maxBody = fmt.Sprintf("%d bytes", route.MaxBody)

@@ -89,7 +89,9 @@ type Mirror struct {
 // Proxies reports whether the action sends requests upstream.
 func (s *Settings) Proxies() bool { return s.Backend != nil || len(s.Split) > 0 }
 
-func (s *Settings) hasAction() bool { return s.Proxies() || s.Respond != nil || s.Redirect != nil }
+func (s *Settings) hasAction() bool {
+	return s.Proxies() || s.Respond != nil || s.Redirect != nil || s.Files != nil
+}
 
 // checkAttempts finds the settings of a route that contradict each other. What a route only
 // inherits may be of no use to it, since defaults serve routes of every kind.

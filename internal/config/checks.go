@@ -23,10 +23,13 @@ func checkNamed(name string) check {
 		"backendHost":   checkBackendHost,
 		"balanceMethod": checkBalanceMethod,
 		"editable":      checkEditable,
+		"fileName":      checkFileName,
 		"filled":        checkFilled,
+		"folder":        checkFolder,
 		"header":        checkHeaderName,
 		"headerValue":   checkHeaderValue,
 		"hostPattern":   checkHostPattern,
+		"innerPath":     checkInnerPath,
 		"listener":      refersTo("listener"),
 		"location":      checkLocation,
 		"matchPath":     checkMatchPath,
@@ -168,7 +171,7 @@ func checkRouteName(d *decoder, t *Text) error {
 
 func (r *Route) validate(d *decoder) {
 	if !r.hasAction() {
-		d.fail(r.Pos, "the route has no action; add backend, split, respond or redirect")
+		d.fail(r.Pos, "the route has no action; add backend, split, respond, redirect or files")
 	}
 }
 

@@ -59,6 +59,8 @@ type Settings struct {
 	// Cookies is nil when Set-Cookie is relayed as it came.
 	Cookies *Cookies    `key:"cookies" none:"ok" doc:"Attributes that every cookie of the response is given."`
 	Errors  []ErrorBody `key:"errors" none:"ok" doc:"Bodies that replace those of error responses. The first entry that fits is used."`
+	// Compress is nil when it is off.
+	Compress *Compress `key:"compress" none:"ok" doc:"Compresses responses for the clients that accept it. {} turns it on."`
 
 	// Retry, Hedge and Mirror are nil when they are off.
 	Retry         *Retry  `key:"retry" none:"ok" doc:"Sends a failed request again."`
@@ -66,11 +68,12 @@ type Settings struct {
 	Mirror        *Mirror `key:"mirror" none:"ok" doc:"Sends copies of requests to another backend, and drops its replies."`
 	QueuePriority int     `key:"queuePriority" range:"-1000..1000" doc:"Requests with a higher priority leave a backend's queue first."`
 
-	// Exactly one of Split, Backend, Respond and Redirect is set on a Route.
+	// Exactly one of Split, Backend, Respond, Redirect and Files is set on a Route.
 	Split    []Share   `key:"split" oneof:"action" none:"ok" nonempty:"yes" doc:"Proxies to one of these backends, by weight."`
 	Backend  *Backend  `key:"backend" oneof:"action" none:"ok" ref:"yes" doc:"Proxies to this backend: a name from backends, or a URL."`
 	Respond  *Respond  `key:"respond" oneof:"action" none:"ok" doc:"Answers from the gateway itself."`
 	Redirect *Redirect `key:"redirect" oneof:"action" none:"ok" doc:"Answers with a redirect."`
+	Files    *Files    `key:"files" oneof:"action" none:"ok" doc:"Serves the files of a folder."`
 }
 
 // Timeouts limit one request. 0 means no limit.

@@ -1,0 +1,78 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"tandem/internal/mediatype"
+	"tandem/internal/message"
+)
+
+var preconditions = []string{"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range"}
+
+// head is the answer to a request for a file, and the part of the file that goes with it.
+type head struct {
+	status         int
+	fields         http.Header
+	offset, length int64
+}
+
+// plan lets net/http judge the preconditions and the range. It asks with HEAD, so that nothing is
+// read or copied, and learns the offset from where the content has been left.
+func plan(r *message.Request, f found) *head {
+	kind := cmp.Or(mediatype.OfFile(f.info.Name()), "application/octet-stream")
+	h := &head{fields: http.Header{"Content-Type": {kind}, "X-Content-Type-Options": {"nosniff"}}}
+	if kind == mediatype.HTML { // a stale page names scripts that a deploy has removed
+		h.fields.Set("Cache-Control", "no-cache")
+	}
+	// Reproducible builds date every file at the epoch, which tells no version from another.
+	var modified time.Time
+	if f.info.ModTime().Unix() > 1 {
+		modified = f.info.ModTime()
+		h.fields.Set("ETag", fmt.Sprintf(`"%x-%x"`, modified.UnixNano(), f.info.Size()))
+	}
+
+	question := &http.Request{Method: http.MethodHead, Header: http.Header{}}
+	for _, name := range preconditions {
+		if values := slices.Collect(r.Header.Values(name)); values != nil {
+			question.Header.Set(name, string(bytes.Join(values, []byte{','})))
+		}
+	}
+	// Other methods and units must be ignored, and a set of ranges may be (RFC 9110, section 14.2).
+	if ranges := r.Header.Get("Range"); r.Method == http.MethodGet && bytes.HasPrefix(ranges, []byte("bytes=")) && !bytes.Contains(ranges, []byte{','}) {
+		question.Header.Set("Range", string(ranges))
+	}
+	content := io.NewSectionReader(f.file, 0, f.info.Size())
+	http.ServeContent(h, question, "", modified, content)
+
+	h.offset, _ = content.Seek(0, io.SeekCurrent)
+	h.length, _ = strconv.ParseInt(h.fields.Get("Content-Length"), 10, 64) // a 304 and an error have none
+	h.fields.Del("Content-Length")
+	if h.status == http.StatusPartialContent && h.length == 0 { // no Content-Range can describe that
+		h.status = http.StatusRequestedRangeNotSatisfiable
+	}
+	return h
+}
+
+func (h *head) Header() http.Header    { return h.fields }
+func (h *head) WriteHeader(status int) { h.status = status }
+
+// Write drops the text of net/http's errors.
+func (*head) Write(p []byte) (int, error) { return len(p), nil }
+
+func (h *head) addFields(to *message.Header) {
+	for _, name := range slices.Sorted(maps.Keys(h.fields)) {
+		value := []byte(h.fields.Get(name))
+		if name == "Etag" {
+			name = "ETag"
+		}
+		to.Add(name, value)
+	}
+}

@@ -1,0 +1,133 @@
+package files
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+
+	"tandem/internal/mediatype"
+	"tandem/internal/target"
+)
+
+// maxDepth is how many segments a file's path may have. Each costs a system call.
+const maxDepth = 64
+
+var (
+	errMissing = errors.New("there is no such file")
+	errFolder  = errors.New("it is a folder")
+)
+
+// Mount is how a route's paths lead into its root.
+type Mount struct {
+	// Prefixes are in normal form. The longest that a path starts with stands for the root.
+	Prefixes []string
+	// Fixed is set if the same path with a final slash would not lead to the same place.
+	Fixed bool
+}
+
+// name returns where in the root a request's path leads, or false if that is never served.
+func (a *action) name(requestPath []byte) (string, bool) {
+	var buffer [512]byte
+	normal := string(target.AppendNormal(buffer[:0], requestPath))
+	rest := normal
+	for _, prefix := range a.Prefixes {
+		after, found := strings.CutPrefix(normal, prefix)
+		if found && len(after) < len(rest) && (after == "" || after[0] == '/' || strings.HasSuffix(prefix, "/")) {
+			rest = after
+		}
+	}
+	if rest = strings.Trim(rest, "/"); rest == "" {
+		return ".", true
+	}
+	name := target.AppendDecoded(buffer[:0], []byte(rest))
+	depth := bytes.Count(name, []byte{'/'})
+	if depth != strings.Count(rest, "/") || depth >= maxDepth || bytes.IndexByte(name, 0) >= 0 {
+		return "", false
+	}
+	for segment := range strings.SplitSeq(string(name), "/") {
+		hidden := segment[0] == '.' && !a.Dotfiles && segment != ".well-known"
+		if hidden || segment == "." || segment == ".." {
+			return "", false
+		}
+	}
+	return string(name), true
+}
+
+// found is a regular file that is open.
+type found struct {
+	file *os.File
+	info fs.FileInfo
+	// isIndex is set if the request named its folder.
+	isIndex bool
+}
+
+// find opens the file that answers for name. The root is opened anew each time, so that a link to
+// it may be swapped.
+func (a *action) find(name string, wantsFolder bool) (found, error) {
+	root, err := os.OpenRoot(a.Root.Value + "/") // with the slash, only a folder opens
+	if err != nil {
+		return found{}, err
+	}
+	defer root.Close()
+
+	f, err := open(root, name)
+	switch {
+	case errors.Is(err, errFolder):
+		for _, index := range a.Index {
+			if f, err = open(root, path.Join(name, index.Value)); !absent(err) {
+				f.isIndex = true
+				break
+			}
+		}
+	case err == nil && wantsFolder:
+		_ = f.file.Close()
+		err = errMissing
+	}
+	// A missing script or image must not get a page.
+	if kind := mediatype.OfFile(name); absent(err) && a.Fallback.Value != "" && (kind == "" || kind == mediatype.HTML) {
+		return open(root, a.Fallback.Value)
+	}
+	return f, err
+}
+
+// open looks before it opens, since opening a device may act on it, and again afterwards, since the
+// name may have changed hands. O_NONBLOCK keeps a FIFO that has slipped in from holding the worker.
+func open(root *os.Root, name string) (found, error) {
+	if err := regular(root.Stat(name)); err != nil {
+		return found{}, err
+	}
+	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return found{}, err
+	}
+	info, err := file.Stat()
+	if err := regular(info, err); err != nil {
+		_ = file.Close()
+		return found{}, err
+	}
+	return found{file: file, info: info}, nil
+}
+
+func regular(info fs.FileInfo, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return errFolder
+	case !info.Mode().IsRegular():
+		return errMissing
+	}
+	return nil
+}
+
+// absent reports whether err means that there is nothing to serve, and not that the system failed.
+// The error for a link that leaves the root has no name, but it is no errno.
+func absent(err error) bool {
+	errno, isErrno := errors.AsType[syscall.Errno](err)
+	return err != nil && !isErrno ||
+		errno == syscall.ENOENT || errno == syscall.ENOTDIR || errno == syscall.ELOOP || errno == syscall.ENAMETOOLONG
+}
