@@ -34,7 +34,7 @@ type ListenerTLS struct {
 }
 
 func (t *ListenerTLS) validate(d *decoder) {
-	if t.Certificates == nil && t.ACME == nil {
+	if len(t.Certificates) == 0 && t.ACME == nil {
 		d.fail(t.Pos, "tls has no certificate; add certificates: [{cert: FILE, key: FILE}], or acme")
 	}
 	if t.ClientCA.Pos.Line == 0 {
