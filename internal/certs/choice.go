@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"net"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +13,7 @@ var errNoCertificate = errors.New("there is no certificate yet: ACME has brought
 
 // choice finds the certificate for a handshake. It never changes.
 type choice struct {
-	// byName has the names, wildcards and addresses of the certificates. Each list is in the order
+	// byName has the names and wildcards of the certificates. Each list is in the order
 	// of preference: RSA comes last, for it signs far more slowly.
 	byName map[string][]*tls.Certificate
 	byHost map[string]*managed
@@ -57,12 +56,6 @@ func (c *choice) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 func (c *choice) named(hello *tls.ClientHelloInfo) *tls.Certificate {
 	name := strings.ToLower(hello.ServerName)
 	if name == "" {
-		// A client that dials an address sends no name (RFC 6066, section 3).
-		if hello.Conn != nil {
-			if local, ok := hello.Conn.LocalAddr().(*net.TCPAddr); ok && local != nil {
-				return best(hello, c.byName[local.IP.String()])
-			}
-		}
 		return nil
 	}
 	if m := c.byHost[name]; m != nil && m.current.Load() != nil {
@@ -93,9 +86,6 @@ func best(hello *tls.ClientHelloInfo, candidates []*tls.Certificate) *tls.Certif
 func namesOf(leaf *x509.Certificate) (names []string) {
 	for _, name := range leaf.DNSNames {
 		names = append(names, strings.ToLower(name))
-	}
-	for _, ip := range leaf.IPAddresses {
-		names = append(names, ip.String())
 	}
 	if names == nil {
 		return []string{strings.ToLower(leaf.Subject.CommonName)}
