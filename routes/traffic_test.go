@@ -202,3 +202,14 @@ func TestEditThatDropsVaryIsAWarningBesideCORS(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkLocalRateLimit(b *testing.B) {
+	x := newRig(b, `routes: [{path: /, rateLimit: {requests: 1000000000}}]`).send("GET /")
+	limit := x.Route().Filters[0]
+	for b.Loop() {
+		x.Notes.Reset()
+		x.Response.Reset()
+		limit.Request(x)
+		limit.Response(x)
+	}
+}
