@@ -19,7 +19,7 @@ consumers: {app: {keys: [a-key-of-some-length]}}
 defaults: {backend: %q, cors: {allowOrigins: [%q], allowCredentials: true}}
 routes:
   - {path: /, methods: [GET, POST], requestHeaders: {set: {Origin: "http://inner"}}}
-  - {path: /down, backend: %q}
+  - {path: /down, backend: %q, errors: [{statuses: [502], json: {error: down}}]}
   - {path: /keyed, auth: {apiKey: {header: X-Key}}}
   - {path: /inside, allowFrom: [10.0.0.0/8]}
   - {path: /limited, rateLimit: {requests: 1, per: 1h}}`, up.url, origin, r.refusingURL())
@@ -30,6 +30,9 @@ routes:
 			preflight.expectStatus(204)
 			preflight.expectField("Access-Control-Allow-Methods", "PUT")
 		}
+		refused := g.do(request("OPTIONS /", "Origin: https://other.example.com", "Access-Control-Request-Method: POST"))
+		g.expectProblem(refused, 403, "forbidden")
+		contains(r, "the logged error", g.logged(refused.id()).Error, "cors.allowOrigins")
 		for _, c := range []struct {
 			request string
 			status  int

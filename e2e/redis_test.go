@@ -2,10 +2,7 @@ package e2e
 
 import (
 	"crypto/sha256"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net/http/httptest"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -154,6 +151,25 @@ func TestGatewayStartsWithoutItsRedisAndShowsItsPasswordNowhere(t *testing.T) {
 	})
 }
 
+func TestReloadMovesToAnotherRedisAndLetsGoOfTheOld(t *testing.T) {
+	t.Parallel()
+	r := alone(t)
+	old, next := r.redis(), r.redis()
+	at := func(s *redisServer) string { return "timeout: 10s, url: 'redis://" + s.addr + "'" }
+	s := r.site(redisRoutes, at(old))
+	defer s.stop()
+	equal(r, "at first", s.limitStatuses(1, "/refuse"), "200")
+	s.reload(redisRoutes, at(old))
+	equal(r, "with the same Redis", s.limitStatuses(2, "/refuse"), "200 429")
+	s.reload(redisRoutes, at(next))
+	equal(r, "with another", s.limitStatuses(3, "/refuse"), "200 200 429")
+	r.eventually("the old connections to close", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		return !strings.Contains(old.do("CLIENT", "LIST"), "laddr="+old.addr)
+	})
+	equal(r, "outages", strings.Count(s.stderr.String(), redisDown), 0)
+}
+
 // Replicas of different releases meet in Redis, so this may change only with the version in the name.
 func TestStoredBucketHasTheDocumentedNameValueAndLifetime(t *testing.T) {
 	t.Parallel()
@@ -191,21 +207,16 @@ func TestStoredBucketHasTheDocumentedNameValueAndLifetime(t *testing.T) {
 	equal(r, "the key of an address on a route with no name", store.do("EXISTS", fmt.Sprintf("shop:rate:v1:%x:%x", limit[:8], key[:16])), "1")
 }
 
-func TestRedisOverTLSIsVerified(t *testing.T) {
+func TestRedisOverTLSIsVerifiedAndShownACertificate(t *testing.T) {
 	t.Parallel()
 	r := alone(t)
-	donor := httptest.NewTLSServer(nil) // its certificate is for 127.0.0.1, and vouches for itself
-	donor.Close()
-	der, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
-	must(r, err)
-	dir := r.TempDir()
-	cert := writeFile(r, dir, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})))
-	key := writeFile(r, dir, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})))
-	store := r.redis("--port", "0", "--tls-port", "PORT", "--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no")
+	ca := newTestCA(t)
+	server, client := ca.issue(), ca.issue("gateway")
+	store := r.redis("--port", "0", "--tls-port", "PORT", "--tls-cert-file", server.certFile, "--tls-key-file", server.keyFile, "--tls-ca-cert-file", ca.file)
 
-	trust := fmt.Sprintf("tls: {ca: %q}", cert)
+	trust := fmt.Sprintf("tls: {ca: %q, %s}", ca.file, client.yaml())
 	expectOneLimit(r.redisGateway("rediss://"+store.addr, trust), r.redisGateway("rediss://"+store.addr, trust), "k")
-	r.redisGateway("rediss://" + store.addr).awaitStderr("certificate")
+	r.redisGateway("rediss://"+store.addr, "tls: {"+client.yaml()+"}").awaitStderr("failed to verify certificate")
 }
 
 func TestLimitIsSharedThroughAClusterThatLosesANode(t *testing.T) {

@@ -1,7 +1,7 @@
 // Package buckets counts requests against a rate, in this process or in Redis. Any goroutine may
 // call it, and nothing in it blocks its caller.
 //
-// It uses the generic cell rate algorithm (ITU-T I.371), a token bucket kept as one number: the time
+// It uses the generic cell rate algorithm, a token bucket kept as one number: the time
 // at which the bucket is full again. The time left until then is the bucket's debt.
 package buckets
 

@@ -137,6 +137,7 @@ func (s *Shared) beginOutage(client redis.UniversalClient, key string, cause err
 	if !s.giveUp(client) {
 		return
 	}
+	time.AfterFunc(s.cfg.Timeout, func() { _ = client.Close() }) // other pipelines may still get their answers
 	text := cause.Error()
 	for _, secret := range []string{s.cfg.Server.Password, s.cfg.SentinelPassword.Value} {
 		if secret != "" { // a server may repeat a command that it does not know
@@ -147,7 +148,7 @@ func (s *Shared) beginOutage(client redis.UniversalClient, key string, cause err
 	go s.awaitRecovery(key)
 }
 
-// giveUp closes the client if it is the one in use, and tells the waiting requests.
+// giveUp stops using the client if it is the one in use, and tells the waiting requests.
 func (s *Shared) giveUp(client redis.UniversalClient) bool {
 	s.mu.Lock()
 	if client == nil || s.client != client {
@@ -160,8 +161,6 @@ func (s *Shared) giveUp(client redis.UniversalClient) bool {
 	for _, q := range waiting {
 		q.answer(0, false)
 	}
-	// Other pipelines may still get their answers, and Close may wait for the network.
-	time.AfterFunc(s.cfg.Timeout, func() { _ = client.Close() })
 	return true
 }
 
@@ -194,6 +193,8 @@ func (s *Shared) Retire() {
 		s.closed = true
 		client := s.client
 		s.mu.Unlock()
-		s.giveUp(client)
+		if s.giveUp(client) {
+			_ = client.Close()
+		}
 	})
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// CORS says which pages of other origins may call a route (Fetch, section 3.3).
+// CORS says which pages of other origins may call a route (Fetch, "CORS protocol").
 type CORS struct {
 	Pos Pos
 

@@ -1,4 +1,4 @@
-// Package cors speaks the CORS protocol for a route (Fetch, section 3.3): it answers preflights, and
+// Package cors speaks the Fetch standard's CORS protocol for a route: it answers preflights, and
 // puts its own fields on every reply in place of the upstream's. A Policy never changes, and
 // whichever stage has an exchange may apply it.
 package cors
