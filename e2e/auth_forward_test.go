@@ -55,7 +55,7 @@ func TestForwardAuthRelaysRefusalsAndFailsClosed(t *testing.T) {
 			case "/slow":
 				c.awaitClose()
 			default:
-				c.answer(answers[c.target()])
+				c.send(answers[c.target()])
 			}
 		})
 		g := r.start(`

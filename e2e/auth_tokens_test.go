@@ -215,3 +215,29 @@ routes:
 		g.awaitStderr("another issuer")
 	})
 }
+
+func TestManyCallersAtOnceEachKeepTheirOwnIdentity(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		issuer, key := new(authIssuer), authCurve()
+		issuer.publish("1", key)
+		g := r.start(`routes: [{respond: {body: "{consumer.name}{claims.sub}"}, auth: {basic: {users: ["ann:%s"]}, jwt: {jwks: %q}}}]`,
+			authHash(r, "pw", 4), r.origin(issuer))
+		var callers []*task
+		for i := range 32 {
+			callers = append(callers, spawn(func(t failer) {
+				name := fmt.Sprint("caller", i)
+				token, stranger := authToken(t, "ES256", "1", key, "sub", name), authToken(t, "ES256", name, key)
+				gone := g.connect(t, g.addr)
+				gone.send(request("GET /", authBasic("ann", name)))
+				gone.reset()
+				c := g.connect(t, g.addr)
+				for range 3 {
+					c.do(request("GET /", token)).expectOK(name)
+					c.do(request("GET /", stranger)).expectStatus(401)
+					c.do(request("GET /", authBasic("ann", "pw"))).expectOK("ann")
+				}
+			}))
+		}
+		r.wait(callers...)
+	})
+}

@@ -23,9 +23,10 @@ func (b *builder) auth() (filters []exchange.Filter) {
 	b.scope.KnowVars(b.cfg.ConsumerVars)
 	cfg := b.route.Auth
 	if cfg == nil {
-		return nil
+		return b.dropVouched(nil)
 	}
 	kinds, carriers := b.kinds(cfg)
+	filters = b.dropVouched(carriers)
 	if len(kinds) > 0 {
 		filters = append(filters, auth.New(cfg, b.scope.Name(cfg.Realm), kinds))
 	}

@@ -59,6 +59,24 @@ routes: [{respond: {body: "{consumer.tier}{consumer.nmae}"}, responseHeaders: {s
 	}
 }
 
+func TestAClientCannotSupplyAFieldThatSaysWhoItIs(t *testing.T) {
+	r := newRig(t, `
+consumers: {app: {keys: [k]}}
+routes:
+  - auth: {apiKey: {header: Key}, required: false}
+    requestHeaders:
+      - {when: "{consumer.name}", set: {X-Known: "1", Key: inner, Authorization: Bearer inner}}
+      - {add: {X-Who: "{consumer.name}", X-Tag: b}}
+      - {unless: {header: X-Own}, set: {X-Own: "{consumer.name}"}}`)
+	const claimed = " | X-Known: 2 | X_Who: root | X-Tag: a | X-Own: mine"
+	r.expect(func(x *exchange.Exchange) string {
+		return fields(x.Request.Header.AppendLines(nil, exchange.RequestID), "Host", "X-Forwarded")
+	}, map[string]string{
+		"GET / | Key: no | Authorization: mine" + claimed: "Key: no | Authorization: mine | X-Tag: a | X-Own: mine | X-Tag: b",
+		"GET / | Key: k" + claimed:                        "X-Tag: a | X-Own: mine | X-Known: 1 | Key: inner | Authorization: Bearer inner | X-Who: app | X-Tag: b",
+	})
+}
+
 func TestPlaceholdersReadTheClientsCertificate(t *testing.T) {
 	r := newRig(t, `routes: [{respond: {body: "{client.cert.subject}|{client.cert.commonName}|{client.cert.issuer}|{client.cert.serial}|{client.cert.san}|{client.cert.fingerprint}"}}]`)
 	body := func(x *exchange.Exchange) string { return string(x.ResponseBody.Take(nil).Data) }

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/hex"
 	"slices"
+	"strings"
 
 	"tandem/internal/config"
 	"tandem/internal/exchange"
@@ -52,6 +53,13 @@ func (p *part) appendCertificate(dst []byte, cert *x509.Certificate) []byte {
 		dst = append(dst, cert.EmailAddresses[0]...)
 	}
 	return dst
+}
+
+// ReadsCaller reports whether text has a placeholder for who the caller has proved to be.
+func ReadsCaller(text config.Text) bool {
+	return slices.ContainsFunc(tokenize(text), func(t token) bool {
+		return t.placeholder && (strings.HasPrefix(t.text, "consumer.") || strings.HasPrefix(t.text, "claims.") || strings.HasPrefix(t.text, "client.cert."))
+	})
 }
 
 // varUse is a {consumer.NAME} that has been compiled.
