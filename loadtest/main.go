@@ -37,5 +37,22 @@ func rootCommand() *cobra.Command {
 
 // commandLine is this run's command, as a reader of the report would type it.
 func commandLine() string {
-	return "go run ./loadtest " + strings.Join(os.Args[1:], " ")
+	return "go run ./loadtest " + strings.Join(withoutPaths(os.Args[1:]), " ")
+}
+
+// withoutPaths keeps this machine's folders out of a report.
+func withoutPaths(args []string) []string {
+	var kept []string
+	for i := 0; i < len(args); i++ {
+		flag, _, joined := strings.Cut(args[i], "=")
+		standIn, isPath := map[string]string{"--out": "DIR", "--gateway": "PATH"}[flag]
+		if !isPath {
+			kept = append(kept, args[i])
+			continue
+		}
+		if kept = append(kept, flag, standIn); !joined {
+			i++
+		}
+	}
+	return kept
 }

@@ -155,7 +155,7 @@ func TestPeersMeasuresTheGatewayBesideHAProxyAndNginx(t *testing.T) {
 	_, results := measure[struct {
 		Samples []struct {
 			Contender      string
-			Values         map[string]float64
+			Pairs          map[string][]float64
 			FailedRequests int
 		}
 	}](t, "peers", "--workloads", "keepalive", "--only", "extended,fused,haproxy,nginx", "--rounds", "1", "--duration", "1s")
@@ -163,7 +163,7 @@ func TestPeersMeasuresTheGatewayBesideHAProxyAndNginx(t *testing.T) {
 		t.Fatalf("got %+v", results.Samples)
 	}
 	for _, s := range results.Samples {
-		if s.FailedRequests != 0 || s.Values["ratioToBestOfHAProxyAndNginx"] <= 0 {
+		if s.FailedRequests != 0 || len(s.Pairs["ratioToBestOfHAProxyAndNginx"]) != 2 {
 			t.Errorf("got %+v", s)
 		}
 	}
@@ -181,8 +181,31 @@ func TestPairedWorkloadsGivePairsWithEachFeatureAtWork(t *testing.T) {
 		t.Fatalf("got %+v", results.Samples)
 	}
 	routes, costs := results.Samples[0], results.Samples[1]
-	if len(routes.Pairs["ratioToFewRoutes"]) != 2 || len(costs.Pairs) != 4 || costs.Values["percentOfRequestsTraced"] <= 0 {
+	if len(routes.Pairs["ratioToFewRoutes"]) != 2 || len(costs.Pairs) != 6 || costs.Values["percentOfRequestsTraced"] <= 0 {
 		t.Errorf("got %+v", results.Samples)
+	}
+}
+
+func TestTheTLSWorkloadsRunCleanAndTheirReportNamesNoFolder(t *testing.T) {
+	needPeers(t)
+	_, h2load := load.H2LoadTool.Find()
+	need(t, h2load)
+	dir, results := measure[struct {
+		Samples []struct {
+			Values         map[string]float64
+			FailedRequests int
+		}
+	}](t, "peers", "--workloads", "https,h2,handshakes,held-tls", "--only", "fused,haproxy,nginx", "--rounds", "1", "--duration", "1s")
+	if len(results.Samples) != 12 {
+		t.Fatalf("got %+v", results.Samples)
+	}
+	for _, s := range results.Samples {
+		if s.FailedRequests != 0 || s.Values["requestsPerCPUSecond"] <= 0 && s.Values["residentMiB"] <= 0 {
+			t.Errorf("got %+v", s)
+		}
+	}
+	if report := read(t, dir, "results.md"); strings.Contains(report, dir) || !strings.Contains(report, load.Suite) {
+		t.Errorf("the report is:\n%s", report)
 	}
 }
 

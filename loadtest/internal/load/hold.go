@@ -3,6 +3,7 @@ package load
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -23,19 +24,28 @@ type Held struct {
 }
 
 // Hold sends count requests through the proxy at address and returns once upstream has them all.
-func Hold(ctx context.Context, address string, upstream *origin.Origin, count int) (*Held, error) {
+func (c Client) Hold(ctx context.Context, address string, upstream *origin.Origin, count int) (*Held, error) {
 	h := &Held{upstream: upstream}
-	if err := h.open(ctx, address, count); err != nil {
+	if err := h.open(ctx, c.dialer(), address, count); err != nil {
 		h.Close()
 		return nil, err
 	}
 	return h, nil
 }
 
-func (h *Held) open(ctx context.Context, address string, count int) error {
-	dialer := net.Dialer{Timeout: requestTimeout, KeepAlive: -1}
+type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+func (c Client) dialer() dialFunc {
+	plain := &net.Dialer{Timeout: requestTimeout, KeepAlive: -1}
+	if c.Roots == nil {
+		return plain.DialContext
+	}
+	return (&tls.Dialer{NetDialer: plain, Config: c.tlsConfig()}).DialContext
+}
+
+func (h *Held) open(ctx context.Context, dial dialFunc, address string, count int) error {
 	for id := range count {
-		conn, err := dialer.DialContext(ctx, "tcp", address)
+		conn, err := dial(ctx, "tcp", address)
 		if err != nil {
 			return fmt.Errorf("connection %d of %d: %w", id+1, count, err)
 		}
@@ -83,6 +93,9 @@ func (h *Held) Release(ctx context.Context) (failed int64) {
 // Close drops the connections with a reset, which leaves no ports in TIME_WAIT for the next run.
 func (h *Held) Close() {
 	for _, conn := range h.conns {
+		if secure, ok := conn.(*tls.Conn); ok {
+			conn = secure.NetConn()
+		}
 		if tcp, ok := conn.(*net.TCPConn); ok {
 			_ = tcp.SetLinger(0)
 		}

@@ -1,12 +1,14 @@
-// Package load generates HTTP load: closed loop with wrk, open loop with vegeta, and requests that are
-// held open. Any goroutine may call it.
+// Package load generates HTTP load: closed loop with wrk and h2load, open loop with vegeta, TLS handshakes,
+// and requests that are held open. Any goroutine may call it.
 package load
 
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"time"
 
@@ -15,6 +17,8 @@ import (
 
 // requestTimeout is far above any latency worth plotting, so only a stalled request fails by it.
 const requestTimeout = 10 * time.Second
+
+var errNoAnswer = errors.New("no request was answered")
 
 // Result is what a generator saw.
 type Result struct {
@@ -26,30 +30,39 @@ type Result struct {
 
 // Check sends requests on each of several connections at once, and fails unless every reply is a 200
 // with the wanted body. It also warms up the server's pools.
-func Check(ctx context.Context, url string, want []byte, connections, requests int) error {
-	transport := &http.Transport{MaxIdleConnsPerHost: connections, DisableCompression: true}
+func (c Client) Check(ctx context.Context, url string, want []byte, connections, requests int) error {
+	transport := &http.Transport{TLSClientConfig: c.tlsConfig(), MaxIdleConnsPerHost: connections, DisableCompression: true}
 	defer transport.CloseIdleConnections()
-	client := &http.Client{Transport: transport, Timeout: requestTimeout}
 	group, ctx := errgroup.WithContext(ctx)
 	for range connections {
 		group.Go(func() error {
 			for range requests {
-				request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-				if err != nil {
+				if err := c.get(ctx, transport, url, want); err != nil {
 					return err
-				}
-				response, err := client.Do(request)
-				if err != nil {
-					return err
-				}
-				if err := expect(response, want); err != nil {
-					return fmt.Errorf("GET %s: %w", url, err)
 				}
 			}
 			return nil
 		})
 	}
 	return group.Wait()
+}
+
+func (c Client) get(ctx context.Context, transport *http.Transport, url string, want []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	maps.Copy(request.Header, c.Header)
+	response, err := transport.RoundTrip(request)
+	if err == nil {
+		err = expect(response, want)
+	}
+	if err != nil {
+		return fmt.Errorf("GET %s: %w", url, err)
+	}
+	return nil
 }
 
 func expect(response *http.Response, want []byte) error {

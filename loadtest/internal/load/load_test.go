@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"sync"
 	"testing"
 	"time"
@@ -25,7 +24,7 @@ func startOrigin(t *testing.T) *origin.Origin {
 func TestCheckAcceptsOnlyTheWantedReply(t *testing.T) {
 	base := "http://" + startOrigin(t).Address()
 	for path, good := range map[string]bool{"/fast": true, "/slow": true, "/large": false, "/echo": false, "/missing": false} {
-		if err := Check(t.Context(), base+path, origin.Body(origin.SmallBytes), 2, 2); (err == nil) != good {
+		if err := (Client{}).Check(t.Context(), base+path, origin.Body(origin.SmallBytes), 2, 2); (err == nil) != good {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}
@@ -46,7 +45,7 @@ func TestReleaseCountsTheRequestsThatGetAnotherReply(t *testing.T) {
 	}))
 	defer proxy.Close()
 
-	held, err := Hold(t.Context(), proxy.Listener.Addr().String(), upstream, count)
+	held, err := Client{}.Hold(t.Context(), proxy.Listener.Addr().String(), upstream, count)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,9 +71,7 @@ func TestPacedCountsErrors(t *testing.T) {
 }
 
 func TestWrkVisitsEveryPathAndCountsErrors(t *testing.T) {
-	if _, err := WrkTool.Find(); err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
+	needTool(t, WrkTool)
 	var visited sync.Map
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		visited.Store(r.URL.Path, true)

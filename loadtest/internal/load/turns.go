@@ -3,7 +3,7 @@ package load
 import (
 	"context"
 	"errors"
-	"syscall"
+	"sync"
 	"time"
 )
 
@@ -11,66 +11,80 @@ import (
 // little in that time, and refilling the caches takes a small part of it.
 const Turn = 50 * time.Millisecond
 
+// Generator is a load that can take turns: Wrk, H2Load or Handshakes.
+type Generator interface {
+	// begin is called at the first turn. The last is planned to end after span.
+	begin(ctx context.Context, dir string, span time.Duration) (turnTaker, error)
+}
+
+// turnTaker is a generator that has begun. Outside programs are stopped and continued by signals, which
+// keeps their connections open.
+type turnTaker interface {
+	play(over <-chan struct{}) error // sends load until over is closed
+	finish(context.Context) (Result, error)
+	Kill() // a stopped process would not heed SIGTERM
+}
+
 // Player is a load that takes turns with others.
 type Player struct {
-	Wrk Wrk // its Duration is not used
-	Dir string
+	Load Generator
+	Dir  string
 	// Midway, if set, is called once, during one of the player's turns.
 	Midway func() error
+	// Drain, if set, is called after each turn, and returns when the server has finished that turn's work.
+	Drain func()
 }
 
-// TakeTurns gives each player a second of load, in alternating turns. wrk cannot run for less than a second,
-// so each one's process is stopped and continued by signals, which also keeps its connections open. Only
-// Requests and Errors of the results have a meaning.
-func TakeTurns(ctx context.Context, players []Player) ([]Result, error) {
-	const turns = int(time.Second / Turn)
-	running := make([]runningWrk, len(players))
-	for turn := range turns {
+// Score is one player's Requests and Errors, or why it has none. The times in Result have no meaning.
+type Score struct {
+	Result
+	Err error
+}
+
+// TakeTurns gives each player load for as long as each, in alternating turns. One that fails drops out,
+// and the others go on.
+func TakeTurns(ctx context.Context, players []Player, each time.Duration) []Score {
+	turns := int(each / Turn)
+	span := time.Duration((turns-1)*len(players)+1) * Turn
+	running, scores := make([]turnTaker, len(players)), make([]Score, len(players))
+	for i, player := range players {
+		if running[i], scores[i].Err = player.Load.begin(ctx, player.Dir, span); scores[i].Err == nil {
+			defer running[i].Kill()
+			scores[i].Err = player.turn(ctx, running[i], false)
+		}
+	}
+	for turn := 1; turn < turns; turn++ {
 		for i, player := range players {
-			var err error
-			if turn == 0 {
-				player.Wrk.Duration = time.Minute
-				if running[i], err = player.Wrk.start(player.Dir); err != nil {
-					return nil, err
-				}
-				defer running[i].Kill() // a stopped process would not heed SIGTERM
-			} else {
-				err = running[i].Signal(syscall.SIGCONT)
-			}
-			over := time.After(Turn)
-			if turn == turns/2 && player.Midway != nil {
-				err = errors.Join(err, player.Midway())
-			}
-			<-over
-			if err := errors.Join(err, running[i].Signal(syscall.SIGSTOP), context.Cause(ctx)); err != nil {
-				return nil, err
+			if scores[i].Err == nil {
+				scores[i].Err = player.turn(ctx, running[i], turn == turns/2)
 			}
 		}
 	}
-
-	results := make([]Result, len(players))
-	for i, wrk := range running {
-		var err error
-		if results[i], err = wrk.interrupt(ctx); err != nil {
-			return nil, err
+	var finishing sync.WaitGroup
+	for i := range scores {
+		if o := &scores[i]; o.Err == nil {
+			finishing.Go(func() { o.Result, o.Err = running[i].finish(ctx) })
 		}
 	}
-	return results, nil
+	finishing.Wait()
+	return scores
 }
 
-// interrupt has a stopped wrk print its results. It does so only when SIGINT reaches its main thread, and
-// the kernel may hand the signal to the other, so it is repeated.
-func (w runningWrk) interrupt(ctx context.Context) (Result, error) {
-	if err := w.Signal(syscall.SIGCONT); err != nil {
-		return Result{}, err
-	}
-	if err := w.Await(ctx, func() error {
-		if w.Signal(syscall.SIGINT) == nil {
-			return errors.New("it still runs")
+func (p Player) turn(ctx context.Context, running turnTaker, midway bool) error {
+	var midwayErr error
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		timer := time.After(Turn)
+		if midway && p.Midway != nil {
+			midwayErr = p.Midway()
 		}
-		return nil
-	}); err != nil && w.Exited() == nil {
-		return Result{}, err
+		<-timer
+	}()
+	err := running.play(over)
+	<-over
+	if p.Drain != nil {
+		p.Drain()
 	}
-	return w.result(ctx)
+	return errors.Join(err, midwayErr, context.Cause(ctx))
 }

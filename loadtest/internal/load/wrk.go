@@ -3,11 +3,14 @@ package load
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"tandem/loadtest/internal/process"
@@ -19,12 +22,17 @@ var WrkTool = process.Tool{Name: "wrk", Install: "apt-get install wrk"}
 //go:embed wrk.lua
 var wrkScript []byte
 
+//go:embed openssl.cnf
+var wrkTLS []byte
+
 // Wrk is a closed-loop run: each connection sends its next request when the last one is answered.
+// To an https URL it offers only Suite.
 type Wrk struct {
 	URL         string
 	Connections int
-	Duration    time.Duration // whole seconds
+	Duration    time.Duration // whole seconds; not used in turns
 	Reconnect   bool          // a new connection for each request
+	Header      http.Header
 	// With Paths above zero, requests visit that many paths: PathPattern with its first %d from 0 to
 	// Prefixes-1, and its second from 0 to Paths-1.
 	PathPattern     string
@@ -51,7 +59,8 @@ func (w Wrk) start(dir string) (runningWrk, error) {
 		return runningWrk{}, err
 	}
 	script, log := filepath.Join(dir, "wrk.lua"), filepath.Join(dir, "wrk.log")
-	if err := os.WriteFile(script, wrkScript, 0o644); err != nil {
+	settings := filepath.Join(dir, "wrk-openssl.cnf")
+	if err := errors.Join(os.WriteFile(script, wrkScript, 0o644), os.WriteFile(settings, wrkTLS, 0o644)); err != nil {
 		return runningWrk{}, err
 	}
 	command := []string{
@@ -61,12 +70,46 @@ func (w Wrk) start(dir string) (runningWrk, error) {
 	if w.Reconnect {
 		command = append(command, "--header", "Connection: close")
 	}
+	for name := range w.Header {
+		command = append(command, "--header", name+": "+w.Header.Get(name))
+	}
 	command = append(command, w.URL)
 	if w.Paths > 0 {
 		command = append(command, "--", w.PathPattern, strconv.Itoa(w.Paths), strconv.Itoa(w.Prefixes))
 	}
-	p, err := process.Start(process.Spec{Command: command, Log: log})
+	p, err := process.Start(process.Spec{Command: command, Log: log, Env: []string{"OPENSSL_CONF=" + settings}})
 	return runningWrk{p, log}, err
+}
+
+func (w Wrk) begin(_ context.Context, dir string, span time.Duration) (turnTaker, error) {
+	w.Duration = span + 10*time.Minute // finish ends it
+	return w.start(dir)
+}
+
+func (w runningWrk) play(over <-chan struct{}) error {
+	if err := w.Signal(syscall.SIGCONT); err != nil {
+		return err
+	}
+	<-over
+	return w.Signal(syscall.SIGSTOP)
+}
+
+// finish has a stopped wrk print its results. It does so only when SIGINT reaches its main thread, and
+// the kernel may hand the signal to the other, so it is repeated. The first is sent before wrk goes on,
+// so that it sends next to nothing out of turn.
+func (w runningWrk) finish(ctx context.Context) (Result, error) {
+	if err := errors.Join(w.Signal(syscall.SIGINT), w.Signal(syscall.SIGCONT)); err != nil {
+		return Result{}, err
+	}
+	if err := w.Await(ctx, func() error {
+		if w.Signal(syscall.SIGINT) == nil {
+			return errors.New("it still runs")
+		}
+		return nil
+	}); err != nil && w.Exited() == nil {
+		return Result{}, err
+	}
+	return w.result(ctx)
 }
 
 func (w runningWrk) result(ctx context.Context) (Result, error) {
@@ -83,7 +126,7 @@ func (w runningWrk) result(ctx context.Context) (Result, error) {
 		return Result{}, fmt.Errorf("no result in %s: %w", w.log, err)
 	}
 	if r.Requests == 0 {
-		return Result{}, fmt.Errorf("no request was answered; see %s", w.log)
+		return Result{}, fmt.Errorf("%w; see %s", errNoAnswer, w.log)
 	}
 	r.Elapsed, r.P50, r.P99 = r.Elapsed*time.Microsecond, r.P50*time.Microsecond, r.P99*time.Microsecond
 	return r, nil

@@ -20,15 +20,17 @@ import (
 const tracedShare = 0.01
 
 func costsScenario() scenario {
-	const metrics, tracing, log = 3, 5, 10
+	const metrics, tracing, log, key, token = 3, 5, 10, 10, 15
 	const plot = lower + "; the stroke is the target"
 	return scenario{
-		workload: "costs", name: "costs", title: "What metrics, tracing and the access log cost",
-		method: "The keepalive workload goes to five gateways: two with everything off, one with metrics, scraped once in each " +
-			"second of its load, one that traces 1% of requests to a collector on loopback, and one that writes the JSON access log to a " +
-			"file. Each loss is the share of requests per CPU-second lost against the first; the second shows what chance alone gives. " + pairedMethod,
-		target: fmt.Sprintf("metrics lose at most %d%%, tracing %d%% and the log %d%%. It is unclear while the interval spans the limit; "+
-			"more rounds narrow it.", metrics, tracing, log),
+		workload: "costs", name: "costs", title: "What metrics, tracing, the access log and authentication cost",
+		method: "The keepalive workload goes to seven gateways: two with everything off, one with metrics, scraped once in each " +
+			"second of its load, one that traces 1% of requests to a collector on loopback, one that writes the JSON access log to a " +
+			"file, one that checks an API key and a local rate limit that never refuses, and one that checks the same RS256 token on every " +
+			"request. Only those two are sent credentials, so reading and passing them on is part of their cost. " +
+			"Each loss is the share of requests per CPU-second lost against the first; the second shows what chance alone gives. " + pairedMethod,
+		target: fmt.Sprintf("metrics lose at most %d%%, tracing %d%%, the log %d%%, an API key with a rate limit %d%% and a repeated "+
+			"RS256 token %d%%. It is unclear while the interval spans the limit; more rounds narrow it.", metrics, tracing, log, key, token),
 		own: true,
 		columns: []column{
 			{metric: perCPUSecond, head: "requests per CPU-second, all off"},
@@ -36,6 +38,8 @@ func costsScenario() scenario {
 			{metric: lostToMetrics, head: "% lost to metrics (95%)", spread: true, plot: plot, limit: metrics},
 			{metric: lostToTracing, head: "% lost to tracing (95%)", spread: true, plot: plot, limit: tracing},
 			{metric: lostToLog, head: "% lost to the log (95%)", spread: true, plot: plot, limit: log},
+			{metric: lostToKey, head: "% lost to key and limit (95%)", spread: true, plot: plot, limit: key},
+			{metric: lostToToken, head: "% lost to the token (95%)", spread: true, plot: plot, limit: token},
 			{metric: tracedPercent, head: "% traced"},
 			{metric: loggedPercent, head: "% logged"},
 		},
@@ -54,35 +58,43 @@ func costs(ctx context.Context, t trial) error {
 		return err
 	}
 
-	const off, twin, metrics, tracing, log = 0, 1, 2, 3, 4
-	var variants []*variant
-	for _, feature := range []struct {
-		name   string
-		tuning proxies.Tuning
-	}{
+	signed, err := repeatedToken()
+	if err != nil {
+		return err
+	}
+
+	const off, twin, metrics, tracing, log, key, token = 0, 1, 2, 3, 4, 5, 6
+	features := []feature{
 		off:     {name: "off"},
-		twin:    {name: "twin"},
-		metrics: {"metrics", proxies.Tuning{Admin: fmt.Sprintf("{address: %q}", admin)}},
-		tracing: {"tracing", proxies.Tuning{Tracing: fmt.Sprintf("{endpoint: %q, sample: %g}", collector.URL, tracedShare)}},
-		log:     {"log", proxies.Tuning{AccessLog: "{format: json}"}},
-	} {
+		twin:    {name: "twin", lost: lostToChance},
+		metrics: {name: "metrics", lost: lostToMetrics, tuning: proxies.Tuning{Admin: fmt.Sprintf("{address: %q}", admin)}},
+		tracing: {name: "tracing", lost: lostToTracing, tuning: proxies.Tuning{Tracing: fmt.Sprintf("{endpoint: %q, sample: %g}", collector.URL, tracedShare)}},
+		log:     {name: "log", lost: lostToLog, tuning: proxies.Tuning{AccessLog: "{format: json}"}},
+		key:     keyAndLimit(),
+		token:   signed,
+	}
+	var variants []*variant
+	for _, f := range features {
 		setup := proxies.Forward(t.static.Address)
-		setup.Tuning = feature.tuning
-		v, err := t.startVariant(ctx, feature.name, setup, "/fast")
+		setup.Tuning, t.client.Header = f.tuning, f.header
+		v, err := t.startVariant(ctx, f.name, setup, "/fast")
 		if err != nil {
 			return err
 		}
 		defer v.server.Stop()
+		if err := f.guards(ctx, v.server.URL("/fast")); err != nil {
+			return err
+		}
 		variants = append(variants, v)
 	}
 	variants[metrics].Midway = func() error { return scrape("http://" + admin + "/metrics") }
-	compared := t.compare(ctx, variants...)
+	compare(ctx, t.pairs(), variants)
 
 	// Stopping flushes the spans and the lines, whose counts show that no work was saved by dropping them.
 	variants[tracing].server.Stop()
 	variants[log].server.Stop()
 	lines, err := countAndDrop(filepath.Join(variants[log].Dir, "output.log"))
-	if err := errors.Join(compared, err); err != nil {
+	if err := errors.Join(t.charge(variants), err); err != nil {
 		return err
 	}
 	if collector.Traces() == 0 || lines == 0 {
@@ -90,10 +102,11 @@ func costs(ctx context.Context, t trial) error {
 	}
 	t.sample.Values[tracedPercent] = 100 * float64(collector.Traces()) / float64(variants[tracing].requests)
 	t.sample.Values[loggedPercent] = 100 * float64(lines) / float64(variants[log].requests)
-	t.sample.Values[perCPUSecond] = variants[off].meanRate()
-	for i, m := range map[int]metric{twin: lostToChance, metrics: lostToMetrics, tracing: lostToTracing, log: lostToLog} {
-		for _, ratio := range variants[i].ratiosTo(variants[off]) {
-			t.sample.Pairs[m] = append(t.sample.Pairs[m], 100*(1-ratio))
+	t.sample.Values[perCPUSecond] = mean(variants[off].rates)
+	for i := twin; i < len(features); i++ {
+		lost := features[i].lost
+		for _, ratio := range ratios(variants[i].rates, variants[off].rates) {
+			t.sample.Pairs[lost] = append(t.sample.Pairs[lost], 100*(1-ratio))
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"syscall"
 	"time"
 
@@ -15,12 +16,16 @@ import (
 // settle lets a proxy finish with the last held requests before its memory is read.
 const settle = 300 * time.Millisecond
 
+var errTooLittleCPU = errors.New("the proxy used too little CPU time to measure")
+
 // bench is what all runs share.
 type bench struct {
-	logs     string
-	core     string
-	duration time.Duration
-	static   proxies.Server
+	logs        string
+	core        string
+	duration    time.Duration
+	static      proxies.Server
+	certificate *proxies.Certificate
+	hidePaths   *strings.Replacer // keeps this machine's folders out of the report
 }
 
 // trial is one run. It starts a fresh proxy, so no run inherits another's heap or pools.
@@ -28,6 +33,7 @@ type trial struct {
 	bench
 	program proxies.Program
 	dir     string
+	client  load.Client // if it speaks TLS, so does the proxy
 	sample  *sample
 }
 
@@ -37,15 +43,18 @@ type measurement func(context.Context, trial) error
 // start returns a warmed-up proxy that has relayed the origin's reply of this size from path.
 func (t trial) start(ctx context.Context, setup proxies.Setup, path string, size int) (proxies.Server, error) {
 	setup.Dir, setup.Cores = t.dir, t.core
+	if t.client.Roots != nil {
+		setup.TLS = t.certificate
+	}
 	server, err := t.program.Start(ctx, setup)
 	if err != nil {
 		return server, err
 	}
 	url, want := server.URL(path), origin.Body(size)
 	// Traefik listens before it has its routes.
-	err = server.Await(ctx, func() error { return load.Check(ctx, url, want, 1, 1) })
+	err = server.Await(ctx, func() error { return t.client.Check(ctx, url, want, 1, 1) })
 	if err == nil {
-		err = load.Check(ctx, url, want, largeConnections, 4)
+		err = t.client.Check(ctx, url, want, largeConnections, 4)
 	}
 	if err != nil {
 		server.Stop()
@@ -70,7 +79,7 @@ func (t trial) saturate(ctx context.Context, server proxies.Server, wrk load.Wrk
 	}
 	cpu, requests := (after.CPU - before.CPU).Seconds(), float64(result.Requests)
 	if cpu <= 0 {
-		return errors.New("the proxy used too little CPU time to measure; raise --duration")
+		return errTooLittleCPU
 	}
 	t.record(result)
 	t.sample.Values[perCPUSecond] = requests / cpu
@@ -104,6 +113,25 @@ func saturated(path string, size int, wrk load.Wrk) measurement {
 		wrk.URL = server.URL(path)
 		return t.saturate(ctx, server, wrk)
 	}
+}
+
+func enterKeepAlive(ctx context.Context, t trial) ([]*variant, error) {
+	v, err := t.startVariant(ctx, "", proxies.Forward(t.static.Address), "/fast")
+	if err != nil {
+		return nil, err
+	}
+	return []*variant{v}, nil
+}
+
+// unbrokenSecond measures what turns cannot: latency and requests by the clock.
+func unbrokenSecond(ctx context.Context, t trial, variants []*variant) error {
+	result, err := load.Wrk{URL: variants[0].server.URL("/fast"), Connections: connections, Duration: time.Second}.Run(ctx, t.dir)
+	if err != nil {
+		return err
+	}
+	t.record(result)
+	t.sample.Values[perSecond] = float64(result.Requests) / result.Elapsed.Seconds()
+	return nil
 }
 
 func addedLatency(ctx context.Context, t trial) error {
@@ -166,7 +194,7 @@ func heldMemory(count int) measurement {
 		}
 
 		// The dump ends the process, so it cannot be taken from the requests whose replies are checked.
-		held, err := load.Hold(ctx, server.Address, upstream, count)
+		held, err := t.client.Hold(ctx, server.Address, upstream, count)
 		if err != nil {
 			return err
 		}
@@ -179,7 +207,7 @@ func heldMemory(count int) measurement {
 
 // whileHeld calls observe with count requests waiting, then releases them and counts the wrong replies.
 func (t trial) whileHeld(ctx context.Context, server proxies.Server, upstream *origin.Origin, count int, observe func() error) error {
-	held, err := load.Hold(ctx, server.Address, upstream, count)
+	held, err := t.client.Hold(ctx, server.Address, upstream, count)
 	if err != nil {
 		return err
 	}

@@ -3,12 +3,14 @@ package peers
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"tandem/loadtest/internal/load"
 	"tandem/loadtest/internal/proxies"
 	"tandem/loadtest/internal/report"
 )
@@ -17,6 +19,7 @@ import (
 type spread struct {
 	median, low, high float64
 	confident         bool // low and high are a 95% confidence interval
+	paired            bool
 }
 
 func spreadOf(samples []sample, m metric) (spread, bool) {
@@ -34,7 +37,7 @@ func spreadOf(samples []sample, m metric) (spread, bool) {
 	}
 	slices.Sort(values)
 	trim, confident := medianInterval(len(pairs))
-	return spread{median: (values[(n-1)/2] + values[n/2]) / 2, low: values[trim], high: values[n-1-trim], confident: confident}, true
+	return spread{median: (values[(n-1)/2] + values[n/2]) / 2, low: values[trim], high: values[n-1-trim], confident: confident, paired: len(pairs) > 0}, true
 }
 
 // medianInterval returns how many of n sorted values to drop at each end, so that the rest span the true
@@ -49,12 +52,17 @@ func medianInterval(n int) (trim int, ok bool) {
 	}
 }
 
-// verdict holds the whole interval against the limit.
-func (s spread) verdict(limit float64) string {
+// verdict holds the whole interval, or every round, against the limit.
+func (c column) verdict(s spread) string {
+	within, beyond := s.high <= c.limit, s.low > c.limit
+	if c.floor {
+		within, beyond = s.low >= c.limit, s.high < c.limit
+	}
 	switch {
-	case s.confident && s.high <= limit:
+	case s.paired && !s.confident:
+	case within:
 		return "met"
-	case s.confident && s.low > limit:
+	case beyond:
 		return "missed"
 	}
 	return "unclear"
@@ -73,7 +81,11 @@ func (c column) cell(samples []sample) string {
 		text += fmt.Sprintf(" (%s to %s)", report.Number(s.low), report.Number(s.high))
 	}
 	if c.limit != 0 {
-		text += " " + s.verdict(c.limit)
+		verdict := c.verdict(s)
+		if slices.ContainsFunc(samples, func(m sample) bool { return !m.clean() }) {
+			verdict = "void"
+		}
+		text += " " + verdict
 	}
 	return text
 }
@@ -89,7 +101,7 @@ func (r results) page(chosen []scenario, only []string) report.Page {
 				"where a column says 95%%, they hold the median's confidence interval, or the range of fewer than six pairs.", r.Rounds, r.Seconds),
 		},
 		Sections: []report.Section{{Title: "Method", Text: []string{
-			"Each proxy runs alone on one core, freshly started, with upstream keep-alive and no access log. The load " +
+			"Each proxy runs on one core, freshly started in each round, with upstream keep-alive and no access log. The load " +
 				"generator and the origin use the other cores, over loopback. extended and fused are the gateway's two " +
 				"engine models; tcp-relay is HAProxy copying bytes without reading HTTP, which is near the least a proxy can cost.",
 			"The load generator may be the bottleneck, so the headline is requests for each second of CPU time, user and " +
@@ -101,6 +113,13 @@ func (r results) page(chosen []scenario, only []string) report.Page {
 	}
 	versions, missing := r.Describe()
 	page.Facts, page.Problems = append(page.Facts, versions...), append(page.Problems, missing...)
+	if slices.ContainsFunc(chosen, func(s scenario) bool { return s.secure }) {
+		page.Facts = append(page.Facts, "TLS is "+load.Suite+" with one ECDSA P-256 certificate and no resumption. "+
+			"A run that negotiates anything else is shown as failed.")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Skipped)) {
+		page.Problems = append(page.Problems, fmt.Sprintf("%s was not run: %s", name, r.Skipped[name]))
+	}
 	for _, s := range r.Samples {
 		where := fmt.Sprintf("%s, %s, round %d", s.Contender, s.Scenario, s.Round)
 		if s.Failure != "" {
@@ -130,6 +149,9 @@ func (r results) section(s scenario, kinds []proxies.Kind) report.Section {
 		samples := r.samplesOf(s, kind)
 		cells := []string{kind.Name}
 		for _, c := range s.columns {
+			if kind.Model == "" {
+				c.limit = 0 // the targets are the gateway's
+			}
 			cells = append(cells, c.cell(samples))
 		}
 		trouble := r.trouble(kind, samples)

@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -15,72 +16,97 @@ import (
 
 // pairedMethod describes compare to a reader of the report.
 var pairedMethod = fmt.Sprintf("The processes stay up on the same core, and the load passes from one to the next every %s, so "+
-	"that changes in the machine's speed reach them alike. A second of load on each gives one pair; the first is a warm-up "+
-	"and is dropped. CPU time used between turns is charged too.", load.Turn)
+	"that changes in the machine's speed reach them alike. After a warm-up, a second of load on each gives one pair. "+
+	"CPU time used between turns is charged too.", load.Turn)
 
-// variant is one of several running configurations of a proxy that are compared with each other.
+const (
+	warmUp     = time.Second / 2
+	drainLimit = 5 * load.Turn
+)
+
+// variant is one of several running proxies that are compared with each other.
 type variant struct {
 	load.Player
 	server   proxies.Server
-	requests int64     // answered so far, the warm-up included
+	opening  time.Duration // CPU time that goes on opening the load's connections for each pair, and is not charged
+	requests int64         // answered so far, the warm-up included
+	errors   int64
 	rates    []float64 // requests per CPU-second in each measured second
+	failure  error     // why it dropped out
 }
 
-// startVariant starts the proxy in a folder of its own, to be loaded on path.
+// startVariant starts the proxy in a folder of its own, and gives it the keepalive load on path.
 func (t trial) startVariant(ctx context.Context, name string, setup proxies.Setup, path string) (*variant, error) {
 	t.dir = filepath.Join(t.dir, name)
 	server, err := t.start(ctx, setup, path, origin.SmallBytes)
-	wrk := load.Wrk{URL: server.URL(path), Connections: connections}
-	return &variant{Player: load.Player{Wrk: wrk, Dir: t.dir}, server: server}, err
+	wrk := load.Wrk{URL: server.URL(path), Connections: connections, Header: t.client.Header}
+	return &variant{Player: load.Player{Load: wrk, Dir: t.dir}, server: server}, err
 }
 
-// compare fills in the variants' rates, twice for each second of the trial's duration.
-func (t trial) compare(ctx context.Context, variants ...*variant) error {
+// pairs is how many a round takes: two for each second of the duration.
+func (b bench) pairs() int { return int(2 * b.duration / time.Second) }
+
+// compare fills in each variant's rates, or its failure.
+func compare(ctx context.Context, pairs int, variants []*variant) {
 	variants = slices.Clone(variants)
-	for pair := range 1 + int(2*t.duration/time.Second) {
+	for pair := range 1 + pairs {
+		length := time.Second
+		if pair == 0 {
+			length = warmUp
+		}
+		// Each variant runs in the wake of another, so the order must not stay the same.
+		rand.Shuffle(len(variants), func(i, j int) { variants[i], variants[j] = variants[j], variants[i] })
+		var playing []*variant
 		var players []load.Player
 		var before []time.Duration
 		for _, v := range variants {
 			usage, err := v.server.Usage()
-			if err != nil {
-				return err
+			if v.failure = cmp.Or(v.failure, err, context.Cause(ctx)); v.failure == nil {
+				v.Drain = func() { usage.AwaitIdle(drainLimit) }
+				playing, players, before = append(playing, v), append(players, v.Player), append(before, usage.CPU)
 			}
-			players, before = append(players, v.Player), append(before, usage.CPU)
 		}
-		results, err := load.TakeTurns(ctx, players)
-		if err != nil {
-			return err
-		}
-		for i, v := range variants {
+		for i, score := range load.TakeTurns(ctx, players, length) {
+			v := playing[i]
 			usage, err := v.server.Usage()
-			if err != nil {
-				return err
+			v.failure = cmp.Or(err, score.Err)
+			v.errors += score.Errors
+			v.requests += score.Requests
+			if v.failure != nil || pair == 0 {
+				continue
 			}
-			t.sample.Errors += results[i].Errors
-			v.requests += results[i].Requests
-			if pair > 0 {
-				v.rates = append(v.rates, float64(results[i].Requests)/(usage.CPU-before[i]).Seconds())
+			cpu := usage.CPU - before[i] - v.opening
+			if cpu <= 0 {
+				v.failure = errTooLittleCPU
+				continue
 			}
+			v.rates = append(v.rates, float64(score.Requests)/cpu.Seconds())
 		}
-		// Each variant runs in the wake of another, so the order must not stay the same.
-		rand.Shuffle(len(variants), func(i, j int) { variants[i], variants[j] = variants[j], variants[i] })
 	}
-	return nil
 }
 
-// ratiosTo divides each of the variant's rates by the reference's in the same second.
-func (v *variant) ratiosTo(reference *variant) []float64 {
-	ratios := make([]float64, len(v.rates))
-	for i := range ratios {
-		ratios[i] = v.rates[i] / reference.rates[i]
+// charge adds the variants' failed requests to the sample, and returns the first failure.
+func (t trial) charge(variants []*variant) (failure error) {
+	for _, v := range variants {
+		t.sample.Errors += v.errors
+		failure = cmp.Or(failure, v.failure)
 	}
-	return ratios
+	return failure
 }
 
-func (v *variant) meanRate() float64 {
+// ratios divides each rate by the reference's in the same second.
+func ratios(rates, reference []float64) []float64 {
+	quotients := make([]float64, len(rates))
+	for i := range quotients {
+		quotients[i] = rates[i] / reference[i]
+	}
+	return quotients
+}
+
+func mean(values []float64) float64 {
 	sum := 0.0
-	for _, rate := range v.rates {
-		sum += rate
+	for _, value := range values {
+		sum += value
 	}
-	return sum / float64(len(v.rates))
+	return sum / float64(len(values))
 }

@@ -1,5 +1,5 @@
-// Package peers measures the gateway beside other proxies: one at a time on one core, in interleaved
-// rounds. Run takes over the process's choice of cores, so call it once, from the main goroutine.
+// Package peers measures the gateway beside other proxies: on one core, in interleaved turns
+// and rounds. Run takes over the process's choice of cores, so call it once, from the main goroutine.
 package peers
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"tandem/loadtest/internal/load"
@@ -44,8 +45,9 @@ type results struct {
 	Rounds  int       `json:"rounds"`
 	Seconds float64   `json:"secondsPerRun"`
 	proxies.Roster
-	Stopped bool     `json:"stoppedEarly,omitempty"`
-	Samples []sample `json:"samples"`
+	Stopped bool              `json:"stoppedEarly,omitempty"`
+	Skipped map[string]string `json:"skipped,omitempty"` // the scenarios whose generator is missing, and how to install it
+	Samples []sample          `json:"samples"`
 }
 
 // sample is one contender's run of one scenario in one round.
@@ -55,9 +57,11 @@ type sample struct {
 	Round     int                `json:"round"`
 	Values    map[metric]float64 `json:"values,omitempty"`
 	// Pairs holds the metrics that are measured several times in a round, each time against a reference.
-	Pairs   map[metric][]float64 `json:"pairs,omitempty"`
-	Errors  int64                `json:"failedRequests"`
-	Failure string               `json:"failure,omitempty"` // why the run gave no values
+	Pairs map[metric][]float64 `json:"pairs,omitempty"`
+	// Rates is the requests per CPU-second of each pair, when the contenders took turns.
+	Rates   []float64 `json:"rates,omitempty"`
+	Errors  int64     `json:"failedRequests"`
+	Failure string    `json:"failure,omitempty"` // why the run gave no values
 }
 
 func (s sample) clean() bool { return s.Errors == 0 && s.Failure == "" }
@@ -86,6 +90,10 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	if err := os.MkdirAll(b.logs, 0o755); err != nil {
 		return err
 	}
+	b.hidePaths = strings.NewReplacer(b.logs, "runs", scratch+string(filepath.Separator), "")
+	if b.certificate, err = proxies.NewCertificate(scratch); err != nil {
+		return err
+	}
 	if b.core, err = process.ReserveCore(); err != nil {
 		return err
 	}
@@ -95,8 +103,12 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	defer b.static.Stop()
 
 	chosen := slices.DeleteFunc(scenarios(), func(s scenario) bool { return !slices.Contains(options.Workloads, s.workload) })
+	all.Skipped = lackingTools(chosen)
 	for round := 1; round <= options.Rounds; round++ {
 		for _, s := range chosen {
+			if all.Skipped[s.name] != "" {
+				continue
+			}
 			all.Samples = append(all.Samples, b.round(ctx, s, all.Programs, round, func(m sample) {
 				fmt.Fprintf(progress, "round %d/%d  %-10s %-10s %s\n", round, options.Rounds, s.name, m.Contender, s.describe(m))
 			})...)
@@ -112,44 +124,17 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	return errors.Join(context.Cause(ctx), all.gatewayTrouble())
 }
 
-// round runs one scenario once for each program. The order turns from round to round, so that a drift
-// in the machine's speed favours nobody.
-func (b bench) round(ctx context.Context, s scenario, programs []proxies.Program, round int, done func(sample)) []sample {
-	var samples []sample
-	for i := range programs {
-		program := programs[(i+round-1)%len(programs)]
-		if ctx.Err() != nil || !s.suits(program.Kind) {
+func lackingTools(chosen []scenario) map[string]string {
+	lacking := map[string]string{}
+	for _, s := range chosen {
+		if s.tool == nil {
 			continue
 		}
-		m := sample{Scenario: s.name, Contender: program.Name, Round: round, Values: map[metric]float64{}, Pairs: map[metric][]float64{}}
-		dir := filepath.Join(b.logs, fmt.Sprintf("%s-%s-%d", s.name, program.Name, round))
-		err := s.measure(ctx, trial{bench: b, program: program, dir: dir, sample: &m})
-		if ctx.Err() != nil {
-			break
-		}
-		if err != nil {
-			m.Values, m.Pairs, m.Failure = nil, nil, err.Error()
-		}
-		samples = append(samples, m)
-		done(m)
-	}
-	addRatios(samples)
-	return samples
-}
-
-// addRatios compares each sample of one round with the better of HAProxy and nginx in that round.
-func addRatios(round []sample) {
-	best := 0.0
-	for _, s := range round {
-		if s.clean() && (s.Contender == proxies.HAProxy.Name || s.Contender == proxies.Nginx.Name) {
-			best = max(best, s.Values[perCPUSecond])
+		if _, err := s.tool.Find(); err != nil {
+			lacking[s.name] = err.Error()
 		}
 	}
-	for _, s := range round {
-		if value, ok := s.Values[perCPUSecond]; ok && best > 0 {
-			s.Values[ratioToBest] = value / best
-		}
-	}
+	return lacking
 }
 
 func (r results) gatewayTrouble() error {

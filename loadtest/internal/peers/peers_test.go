@@ -64,9 +64,36 @@ func TestACostIsJudgedByItsWholeInterval(t *testing.T) {
 	}
 }
 
+func TestPairedRatiosAreToOnePeerForTheWholeRound(t *testing.T) {
+	raced := func(contender string, rates ...float64) sample {
+		s := rated(contender, mean(rates), 0)
+		s.Rates, s.Pairs = rates, map[metric][]float64{}
+		return s
+	}
+	gateway := raced("fused", 100, 100)
+	addRatios([]sample{raced("haproxy", 125, 100), raced("nginx", 50, 200), raced("caddy", 25, 50), gateway})
+	if !slices.Equal(gateway.Pairs[ratioToBest], []float64{2, 0.5}) || !slices.Equal(gateway.Pairs[ratioToCaddy], []float64{4, 2}) {
+		t.Errorf("got %v", gateway.Pairs)
+	}
+}
+
+func TestAFloorIsMetOnlyByACleanIntervalAboveIt(t *testing.T) {
+	c := column{metric: ratioToCaddy, limit: 1.3, floor: true}
+	for want, run := range map[string]struct {
+		low, high float64
+		errors    int64
+	}{"met": {1.3, 2, 0}, "unclear": {1, 2, 0}, "missed": {1, 1.2, 0}, "void": {1.3, 2, 1}} {
+		pairs := slices.Repeat([]float64{run.low, run.high}, 3)
+		if got := c.cell([]sample{{Pairs: map[metric][]float64{c.metric: pairs}, Errors: run.errors}}); !strings.HasSuffix(got, " "+want) {
+			t.Errorf("got %q, want %s", got, want)
+		}
+	}
+}
+
 func TestErrorsAndMissingPeersAreShown(t *testing.T) {
 	r := results{
 		Roster:  proxies.Roster{Missing: map[string]string{"caddy": "install it"}},
+		Skipped: map[string]string{"h2": "h2load is not on PATH"},
 		Samples: []sample{rated("fused", 1, 0), rated("haproxy", 1, 3), {Scenario: "keepalive", Contender: "nginx", Round: 1, Failure: "it crashed"}},
 	}
 	page := r.page(scenarios()[:1], []string{"fused", "haproxy", "nginx", "caddy", "traefik"})
@@ -78,7 +105,7 @@ func TestErrorsAndMissingPeersAreShown(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
-	for _, reason := range []string{"install it", "3 requests failed", "it crashed"} {
+	for _, reason := range []string{"install it", "3 requests failed", "it crashed", "h2 was not run: h2load"} {
 		if !strings.Contains(strings.Join(page.Problems, "\n"), reason) {
 			t.Errorf("%q is not among %q", reason, page.Problems)
 		}

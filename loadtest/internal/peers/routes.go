@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"tandem/loadtest/internal/load"
 	"tandem/loadtest/internal/proxies"
 )
 
@@ -23,31 +24,31 @@ func routesScenario() scenario {
 			{metric: perCPUSecond, head: "requests per CPU-second, many routes", spread: true, plot: higher},
 			{metric: fewRoutesRate, head: "the same, few routes", spread: true},
 			{metric: keptOfFewRoutes, head: "many ÷ few (95%)", spread: true, plot: higher},
+			{metric: ratioToBest, head: "many, " + pairedToBest, spread: true},
 			{metric: startSeconds, head: "seconds to start and warm up"},
 		},
-		measure: routeTables,
+		race: &race{enter: enterRouteTables, conclude: compareRouteTables},
 	}
 }
 
-func routeTables(ctx context.Context, t trial) error {
+func enterRouteTables(ctx context.Context, t trial) ([]*variant, error) {
 	few, err := t.withRoutes(ctx, fewRoutes)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer few.server.Stop()
 	began := time.Now()
 	many, err := t.withRoutes(ctx, manyRoutes)
 	if err != nil {
-		return err
+		return []*variant{few}, err
 	}
-	defer many.server.Stop()
 	t.sample.Values[startSeconds] = time.Since(began).Seconds()
+	return []*variant{many, few}, nil
+}
 
-	if err := t.compare(ctx, few, many); err != nil {
-		return err
-	}
-	t.sample.Values[perCPUSecond], t.sample.Values[fewRoutesRate] = many.meanRate(), few.meanRate()
-	t.sample.Pairs[keptOfFewRoutes] = many.ratiosTo(few)
+func compareRouteTables(_ context.Context, t trial, variants []*variant) error {
+	many, few := variants[0], variants[1]
+	t.sample.Values[fewRoutesRate] = mean(few.rates)
+	t.sample.Pairs[keptOfFewRoutes] = ratios(many.rates, few.rates)
 	return nil
 }
 
@@ -59,7 +60,8 @@ func (t trial) withRoutes(ctx context.Context, count int) (*variant, error) {
 	for i := range count {
 		setup.Routes = append(setup.Routes, proxies.Route{Prefix: fmt.Sprintf(prefix, i), Backend: setup.Backends[0].Name})
 	}
-	v, err := t.startVariant(ctx, strconv.Itoa(count), setup, fmt.Sprintf(path, count-1, 0))
-	v.Wrk.PathPattern, v.Wrk.Paths, v.Wrk.Prefixes = path, manyRoutes, count
+	last := fmt.Sprintf(path, count-1, 0)
+	v, err := t.startVariant(ctx, strconv.Itoa(count), setup, last)
+	v.Load = load.Wrk{URL: v.server.URL(last), Connections: connections, PathPattern: path, Paths: manyRoutes, Prefixes: count}
 	return v, err
 }

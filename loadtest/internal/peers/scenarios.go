@@ -8,6 +8,7 @@ import (
 
 	"tandem/loadtest/internal/load"
 	"tandem/loadtest/internal/origin"
+	"tandem/loadtest/internal/process"
 	"tandem/loadtest/internal/proxies"
 	"tandem/loadtest/internal/report"
 )
@@ -18,6 +19,8 @@ type metric string
 const (
 	perCPUSecond    metric = "requestsPerCPUSecond"
 	ratioToBest     metric = "ratioToBestOfHAProxyAndNginx"
+	ratioToCaddy    metric = "ratioToCaddy"
+	memoryToCaddy   metric = "ratioToCaddysGrowth"
 	perSecond       metric = "requestsPerSecond"
 	cpuMicros       metric = "cpuMicrosecondsPerRequest"
 	p50Millis       metric = "p50Milliseconds"
@@ -35,6 +38,8 @@ const (
 	lostToMetrics   metric = "percentLostToMetrics"
 	lostToTracing   metric = "percentLostToTracing"
 	lostToLog       metric = "percentLostToAccessLog"
+	lostToKey       metric = "percentLostToAPIKeyAndRateLimit"
+	lostToToken     metric = "percentLostToRepeatedRS256Token"
 	tracedPercent   metric = "percentOfRequestsTraced"
 	loggedPercent   metric = "percentOfRequestsLogged"
 )
@@ -45,10 +50,18 @@ type column struct {
 	head   string
 	spread bool    // show the lowest and highest round beside the median
 	plot   string  // when set, the metric is plotted, and this says which way is better
-	limit  float64 // when set, the most that a paired metric should be
+	limit  float64 // when set, the most that the gateway's figure should be
+	floor  bool    // the limit is the least instead
 }
 
 const higher, lower = "higher is better", "lower is better"
+
+const pairedToBest = "× better of HAProxy, nginx (95%)"
+
+var (
+	rateColumn = column{metric: perCPUSecond, head: "requests per CPU-second", spread: true, plot: higher}
+	cpuColumn  = column{metric: cpuMicros, head: "CPU µs per request"}
+)
 
 // scenario is one table of the report. A workload has one or more.
 type scenario struct {
@@ -56,15 +69,19 @@ type scenario struct {
 	name     string
 	title    string
 	method   string
-	routed   bool // the proxy must read the path
-	own      bool // only the gateway takes part
+	routed   bool          // the proxy must read the path
+	own      bool          // only the gateway takes part
+	secure   bool          // the proxy serves TLS
+	tool     *process.Tool // a generator that only this scenario needs
 	target   string
 	columns  []column
-	measure  measurement
+	// One of these is set.
+	measure measurement
+	race    *race
 }
 
 func (s scenario) suits(kind proxies.Kind) bool {
-	return (!s.routed || !kind.Relay) && (!s.own || kind.Model != "")
+	return (!kind.Relay || !s.routed && !s.secure) && (!s.own || kind.Model != "")
 }
 
 // describe is a sample in a line of progress.
@@ -97,18 +114,18 @@ const (
 
 func scenarios() []scenario {
 	throughput := []column{
-		{metric: perCPUSecond, head: "requests per CPU-second", spread: true, plot: higher},
+		rateColumn,
 		{metric: ratioToBest, head: "× better of HAProxy, nginx", spread: true},
 		{metric: p99Millis, head: "p99 ms", spread: true, plot: lower},
-		{metric: cpuMicros, head: "CPU µs per request"},
+		cpuColumn,
 		{metric: perSecond, head: "requests/s"},
 	}
 	return []scenario{
 		{
 			workload: "keepalive", name: "keepalive", title: "1 KiB replies on kept-alive connections",
-			method:  fmt.Sprintf("wrk keeps %d connections busy.", connections),
-			columns: throughput,
-			measure: saturated("/fast", origin.SmallBytes, load.Wrk{Connections: connections}),
+			method:  fmt.Sprintf("wrk keeps %d connections busy. %s p99 and requests/s are from a further, unbroken second.", connections, pairedMethod),
+			columns: append([]column{rateColumn, {metric: ratioToBest, head: pairedToBest, spread: true}}, throughput[2:]...),
+			race:    &race{enter: enterKeepAlive, conclude: unbrokenSecond},
 		},
 		{
 			workload: "connect", name: "connect", title: "A new connection for each request",
@@ -150,6 +167,10 @@ func scenarios() []scenario {
 			measure: fastWhileHeld,
 		},
 		routesScenario(),
+		httpsScenario(),
+		h2Scenario(),
+		handshakeScenario(),
+		heldTLSScenario(),
 		costsScenario(),
 	}
 }

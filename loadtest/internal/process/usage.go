@@ -17,6 +17,7 @@ import (
 type Usage struct {
 	CPU      time.Duration // user and system time since the start
 	Resident int64         // bytes in memory now
+	pids     []int
 }
 
 // Usage sums over the program and its children. It reads /proc, so it needs Linux.
@@ -51,6 +52,7 @@ func (p *Process) Usage() (Usage, error) {
 		if err != nil {
 			return Usage{}, fmt.Errorf("%s/smaps_rollup: %w", folder, err)
 		}
+		total.pids = append(total.pids, pid)
 		total.CPU += cpu
 		total.Resident += kib << 10
 	}

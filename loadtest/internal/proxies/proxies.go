@@ -35,6 +35,7 @@ type Kind struct {
 	tool    process.Tool
 	files   []string // templates under configs/, written under the same names
 	args    []string
+	env     []string
 	version string // the argument that prints the version
 }
 
@@ -48,7 +49,8 @@ var (
 	Fused    = gateway("fused")
 	HAProxy  = Kind{
 		Name: "haproxy", tool: haproxyTool, version: "-v",
-		files: []string{"haproxy.cfg", "haproxy.map"}, args: []string{"-db", "-f", "haproxy.cfg"},
+		files: []string{"haproxy.cfg", "haproxy.map", "openssl.cnf"}, args: []string{"-db", "-f", "haproxy.cfg"},
+		env: []string{"OPENSSL_CONF=openssl.cnf"},
 	}
 	Nginx = Kind{
 		Name: "nginx", tool: process.Tool{Name: "nginx", Install: "apt-get install nginx"}, version: "-v",
@@ -103,6 +105,7 @@ type Setup struct {
 	Cores    string // see process.Spec
 	Backends []Backend
 	Routes   []Route
+	TLS      *Certificate // when set, the proxy serves HTTP/1.1 and HTTP/2 over TLS; a relay cannot
 	Tuning
 }
 
@@ -113,7 +116,7 @@ type Tuning struct {
 	Server  string   // HAProxy's options on each server
 
 	// The values of the gateway's keys of these names. Each is off when it is empty.
-	Admin, AccessLog, Tracing string
+	Admin, AccessLog, Tracing, Consumers string
 }
 
 // Backend is a named group of upstream addresses, used in turn.
@@ -141,10 +144,16 @@ func Forward(endpoints ...string) Setup {
 type Server struct {
 	*process.Process
 	Address string
+	secure  bool
 }
 
 // URL is the address of path on the server.
-func (s Server) URL(path string) string { return "http://" + s.Address + path }
+func (s Server) URL(path string) string {
+	if s.secure {
+		return "https://" + s.Address + path
+	}
+	return "http://" + s.Address + path
+}
 
 // values is what the templates see.
 type values struct {
@@ -177,11 +186,11 @@ func (p Program) start(ctx context.Context, v values) (Server, error) {
 		Command: append([]string{p.path}, p.args...),
 		Dir:     dir,
 		// Caddy keeps state under these.
-		Env:   []string{"XDG_DATA_HOME=" + dir, "XDG_CONFIG_HOME=" + dir},
+		Env:   append([]string{"XDG_DATA_HOME=" + dir, "XDG_CONFIG_HOME=" + dir}, p.env...),
 		Log:   filepath.Join(dir, "output.log"),
 		Cores: v.Cores,
 	}, v.Listen)
-	return Server{running, v.Listen}, err
+	return Server{running, v.Listen, v.TLS != nil}, err
 }
 
 func (k Kind) writeConfig(dir string, v values) error {

@@ -1,3 +1,9 @@
+{{with .TLS -}}
+tls:
+  stores:
+    default:
+      defaultCertificate: {certFile: "{{.File}}", keyFile: "{{.File}}"}
+{{end -}}
 http:
   services:
   {{- range .Backends}}
@@ -10,5 +16,5 @@ http:
   {{- end}}
   routers:
   {{- range $i, $route := .Routes}}
-    r{{$i}}: {rule: "PathPrefix(`{{.Prefix}}`)", service: {{.Backend}}}
+    r{{$i}}: {rule: "PathPrefix(`{{.Prefix}}`)", service: {{.Backend}}{{if $.TLS}}, tls: {}{{end}}}
   {{- end}}
