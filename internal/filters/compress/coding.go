@@ -81,7 +81,7 @@ type zstdEncoder struct{ *zstd.Encoder }
 
 func newZstd() any {
 	// The options are valid. With a concurrency of 1 the encoder starts no goroutine.
-	w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest),
+	w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedDefault),
 		zstd.WithWindowSize(256<<10), zstd.WithLowerEncoderMem(true), zstd.WithZeroFrames(true))
 	return zstdEncoder{w}
 }
@@ -101,14 +101,14 @@ func (e zstdEncoder) encode(piece []byte, then ending) {
 // but the parts that it is made of can: brotli.Encoder refers to no earlier meta-block.
 type brotliEncoder struct {
 	w       io.Writer
-	finder  matchfinder.ZFast
+	finder  matchfinder.ZM
 	blocks  brotli.Encoder
 	matches []matchfinder.Match
 	out     []byte
 }
 
 func newBrotli() any {
-	e := &brotliEncoder{finder: matchfinder.ZFast{MaxDistance: 128 << 10}}
+	e := &brotliEncoder{finder: matchfinder.ZM{MaxDistance: 128 << 10}}
 	e.blocks.Encode(nil, nil, nil, true) // it writes a stream's header only the first time
 	return e
 }
