@@ -1,6 +1,7 @@
 package routes
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -43,6 +44,25 @@ routes:
 		"GET /type | Content-Type: application/xml": "", "GET /type | Content-Type: text/plain, text/html": "it",
 		"GET /order": "it", "GET /host": "", "GET /host?a=1": "other",
 	})
+}
+
+func TestReportsHideTheCredentialThatAConditionLooksFor(t *testing.T) {
+	cfg := parse(t, `
+routes:
+  - backend: "http://up"
+    requestHeaders:
+      when: {header: Authorization, equals: hunter2}
+      unless: [{value: "{query.token}", prefix: hunter3}, {header: X-Api-Key, regex: hunter4}, {header: X-Tier, equals: gold}]
+      set: {X-Known: "1"}
+`)
+	table, _ := Compile(cfg, nil)
+	var shown strings.Builder
+	if err := errors.Join(cfg.WriteEffective(&shown), table.Explain(&shown, Query{Method: "GET", URL: "/"})); err != nil {
+		t.Fatal(err)
+	}
+	if strings.Contains(shown.String(), "hunter") || strings.Count(shown.String(), "gold") != 2 {
+		t.Error(shown.String())
+	}
 }
 
 func TestCookiesGainEachAttributeOnce(t *testing.T) {

@@ -25,6 +25,14 @@ type Condition struct {
 }
 
 func (c *Condition) validate(d *decoder) {
+	if secretName.MatchString(c.Value.Value + c.Header.Value) {
+		for _, list := range [][]Text{c.Equals, c.Prefix} {
+			for i := range list {
+				conceal(&list[i])
+			}
+		}
+		conceal(&c.Regex)
+	}
 	hasText := c.Value.Value != "" || c.Header.Value != ""
 	switch hasTest := c.Present != nil || c.Equals != nil || c.Prefix != nil || c.Regex.Value != ""; {
 	case hasText:
@@ -32,6 +40,13 @@ func (c *Condition) validate(d *decoder) {
 		d.fail(c.Pos, "the condition has nothing to test; add value, header, status or contentType")
 	case hasTest:
 		d.fail(c.Pos, "present, equals, prefix and regex go with value or header, not with status or contentType; write a list of two conditions")
+	}
+}
+
+// conceal makes reports hide a text that is written in the file, as they hide one that is filled in.
+func conceal(t *Text) {
+	if t.Value != "" {
+		t.Filled = []Span{{0, len(t.Value)}}
 	}
 }
 

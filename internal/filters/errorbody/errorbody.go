@@ -44,9 +44,13 @@ func (f *filter) Response(x *exchange.Exchange) {
 		return
 	}
 	from := config.FromUpstream
+	reason, _ := x.Reason()
 	switch settings := x.Route().Settings; {
-	case refused(x):
-		from = config.FromGateway
+	case reason != exchange.Complete:
+		// A reason alone may be that of a relayed refusal, or of an upstream's reply that has been cut.
+		if bytes.HasPrefix(x.Response.Header.Get("Proxy-Status"), []byte("tandem;")) {
+			from = config.FromGateway
+		}
 	case settings.Respond != nil && x.Response.Length > 0:
 		return // the route has said what it wants to send
 	case !settings.Proxies():
@@ -58,13 +62,6 @@ func (f *filter) Response(x *exchange.Exchange) {
 			return
 		}
 	}
-}
-
-// refused reports whether the response is one of Exchange.Refuse. Neither sign is enough alone: an
-// upstream's reply may have been cut by now, and the upstream may be another Tandem.
-func refused(x *exchange.Exchange) bool {
-	reason, _ := x.Reason()
-	return reason != exchange.Complete && bytes.HasPrefix(x.Response.Header.Get("Proxy-Status"), []byte("tandem;"))
 }
 
 func replace(x *exchange.Exchange, content *respond.Content) {
