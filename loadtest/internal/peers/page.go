@@ -97,7 +97,8 @@ func (r results) page(chosen []scenario, only []string) report.Page {
 		Facts: []string{
 			r.Command,
 			fmt.Sprintf("%s on %s", r.Started.Format(time.DateOnly), r.Machine),
-			fmt.Sprintf("Rounds: %d, with timed runs of %g s. Figures are medians, with the lowest and highest round in brackets; "+
+			fmt.Sprintf("Rounds: %d, with timed runs of %g s; memory is measured in the first of every three. "+
+				"Figures are medians, with the lowest and highest round in brackets; "+
 				"where a column says 95%%, they hold the median's confidence interval, or the range of fewer than six pairs.", r.Rounds, r.Seconds),
 		},
 		Sections: []report.Section{{Title: "Method", Text: []string{

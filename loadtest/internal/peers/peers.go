@@ -106,7 +106,7 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	all.Skipped = lackingTools(chosen)
 	for round := 1; round <= options.Rounds; round++ {
 		for _, s := range chosen {
-			if all.Skipped[s.name] != "" {
+			if all.Skipped[s.name] != "" || s.steady && round%3 != 1 {
 				continue
 			}
 			all.Samples = append(all.Samples, b.round(ctx, s, all.Programs, round, func(m sample) {

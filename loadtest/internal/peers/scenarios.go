@@ -73,6 +73,7 @@ type scenario struct {
 	own      bool          // only the gateway takes part
 	secure   bool          // the proxy serves TLS
 	tool     *process.Tool // a generator that only this scenario needs
+	steady   bool          // its figures vary so little that it runs only in every third round
 	target   string
 	columns  []column
 	// One of these is set.
@@ -187,6 +188,7 @@ func heldScenario(count int) scenario {
 			{metric: residentMiB, head: "resident MiB", plot: lower},
 			{metric: goroutines, head: "goroutines"},
 		},
+		steady:  true,
 		measure: heldMemory(count),
 	}
 }

@@ -72,7 +72,7 @@ func heldTLSScenario() scenario {
 	const limit = 0.5
 	s := heldScenario(heldOverTLS)
 	s.workload, s.name, s.title, s.secure = "held-tls", "held-tls", "HTTPS: "+s.title, true
-	s.target = fmt.Sprintf("at most %g× Caddy's growth, in every round.", limit)
+	s.target = fmt.Sprintf("at most %g× Caddy's growth.", limit)
 	s.columns = append(s.columns, column{metric: memoryToCaddy, head: "× Caddy's growth", spread: true, limit: limit})
 	return s
 }
