@@ -203,13 +203,20 @@ func (r *roundTrip) relay() error {
 		return err
 	}
 	defer response.Body.Close()
-	// HTTP/1.1 has trailers only after a body of unknown length.
+	hasBody := (&message.Response{Status: response.StatusCode}).HasBody(r.request.Method)
 	length := response.ContentLength
-	if len(response.Trailer) > 0 || r.grpc && response.StatusCode == http.StatusOK && response.Header.Get(grpcwire.StatusField) == "" {
+	switch {
+	case !hasBody && response.Header.Get("Content-Length") == "": // net/http says 0
 		length = message.UnknownLength
+	case hasBody && len(response.Trailer) > 0, r.grpc && response.StatusCode == http.StatusOK && response.Header.Get(grpcwire.StatusField) == "":
+		length = message.UnknownLength // HTTP/1.1 has trailers only after such a body
 	}
 	if err := s.deliver(http2.ResponseHead(response.StatusCode, response.Header, response.Trailer, length)); err != nil {
 		return err
+	}
+	if !hasBody {
+		s.reply.End(nil)
+		return nil
 	}
 	bell := http2.NewBell()
 	if err := http2.Fill(r.request.Context(), &s.reply, response.Body, bell, bell); err != nil {

@@ -8,7 +8,7 @@ import (
 
 func TestFinishDeliversTheWholeBodyOfAClientThatHasClosed(t *testing.T) {
 	body := strings.Repeat("x", 500*kib)
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url, "onClientClose: finish")
 		for range 10 {
@@ -25,7 +25,7 @@ func TestFinishDeliversTheWholeBodyOfAClientThatHasClosed(t *testing.T) {
 }
 
 func TestAClientThatHalfClosesInAChunkedReplyGetsTheRest(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).open(request("GET /"))
 		u := up.next()
@@ -47,7 +47,7 @@ func TestAShedClientThatIsStillSendingReadsIts503(t *testing.T) {
 }
 
 func TestContinueIsNotLostAmongManyInterimReplies(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).open(request("POST /", length(1), "Expect: 100-continue"))
 		up.next().send(strings.Repeat(response("103 Early Hints"), 40) + response("100 Continue"))

@@ -10,7 +10,7 @@ import (
 const noticeTime = 300 * time.Millisecond
 
 func TestHalfClosedClientStillGetsItsReplies(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		for name, requests := range map[string][]string{
@@ -39,7 +39,7 @@ func TestHalfClosedClientStillGetsItsReplies(t *testing.T) {
 }
 
 func TestHalfClosedClientGetsAStreamThatPauses(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).open(request("GET /"))
 		c.closeWrite()
@@ -53,7 +53,7 @@ func TestHalfClosedClientGetsAStreamThatPauses(t *testing.T) {
 }
 
 func TestClientThatLeavesCancelsTheUpstreamCall(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		for how, leave := range map[string]func(*wire){"close": (*wire).close, "reset": (*wire).reset} {
@@ -86,7 +86,7 @@ func TestClientThatLeavesCancelsTheUpstreamCall(t *testing.T) {
 }
 
 func TestOnClientCloseFinishLetsTheUpstreamCallEnd(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url, "onClientClose: finish")
 		for how, leave := range map[string]func(*wire){"close": (*wire).close, "reset": (*wire).reset} {
@@ -105,7 +105,7 @@ func TestOnClientCloseFinishLetsTheUpstreamCallEnd(t *testing.T) {
 }
 
 func TestNextClientNeverGetsTheRestOfAnAbandonedReply(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		r.reactors = 1
 		up := r.upstream()
 		g := r.start(`
@@ -129,7 +129,7 @@ routes: [{path: /, backend: one}]
 }
 
 func TestConnectionsDroppedBeforeAWholeHeadLeaveNothingBehind(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream().serve(says("fine"))
 		g := r.proxy(up.url)
 		whole := request("GET /")

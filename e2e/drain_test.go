@@ -8,7 +8,7 @@ import (
 )
 
 func TestSignalDrainsWhatIsInFlightAndExits(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
 			r.run(signal.String(), func() {
 				up := r.upstream()
@@ -50,7 +50,7 @@ func TestSignalDrainsWhatIsInFlightAndExits(t *testing.T) {
 }
 
 func TestDrainingGatewayAnnouncesTheCloseAndStopsListening(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		r.needLinux("it watches /proc")
 		r.reactors = 1
 		up := r.upstream()
@@ -75,7 +75,7 @@ func sharesASocket(a, b []string) bool {
 }
 
 func TestDrainPeriodEndsWhatIsLeft(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.start("shutdown: {drain: %v}\nroutes: [{path: /, backend: %q}]", shortTimeout, up.url)
 		waiting := g.open(request("GET /"))

@@ -44,7 +44,7 @@ func numberedFields(n int) []string {
 }
 
 func TestFieldsAreRelayedInBothDirections(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		for name, fields := range map[string][]string{
@@ -63,6 +63,9 @@ func TestFieldsAreRelayedInBothDirections(t *testing.T) {
 			"60 KiB value":        {"X-Big: " + strings.Repeat("v", 60*kib)},
 			"900 fields":          numberedFields(900),
 		} {
+			if r.crossesHTTP2() && (name == "repeated singletons" || name == "cookies") {
+				continue // net/http sends one User-Agent, and cookies in crumbs (RFC 9113, section 8.2.3)
+			}
 			r.run(name, func() {
 				c := g.open(post("/", "ping", fields...))
 				u := up.next()
@@ -77,7 +80,7 @@ func TestFieldsAreRelayedInBothDirections(t *testing.T) {
 }
 
 func TestNoFieldIsInvented(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).dial()
 		const added = "host x-forwarded-for x-forwarded-host x-forwarded-proto x-request-id"
@@ -93,7 +96,7 @@ func TestNoFieldIsInvented(t *testing.T) {
 }
 
 func TestHopByHopFieldsStopAtTheGateway(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		hops := []string{
 			"Connection: keep-alive, X-One", "connection: x-TWO ,,X-Three", "X-One: 1", "X-Two: 2", "X-Three: 3", "X-Three: 4",
@@ -115,7 +118,7 @@ func TestHopByHopFieldsStopAtTheGateway(t *testing.T) {
 }
 
 func TestConnectionCannotRemoveWhatTheGatewayNeedsOrSets(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachClient(t, func(r *rig) {
 		g := r.proxy(r.upstream().serve(echo).url, "requestHeaders: {set: {X-Tier: free}}")
 		seen := g.do(post("/", "body", "Connection: X-Forwarded-For, X-Request-Id, X-Tier")).seen()
 		seen.expectField("X-Forwarded-For", "127.0.0.1")
@@ -131,7 +134,7 @@ func TestConnectionCannotRemoveWhatTheGatewayNeedsOrSets(t *testing.T) {
 }
 
 func TestClientsThatCloseShareOneUpstreamConnection(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		r.reactors = 1
 		up := r.upstream().serve(echo)
 		g := r.proxy(up.url)
@@ -191,7 +194,7 @@ routes: [{path: /, backend: %q}]
 }
 
 func TestOneRequestIDGoesToUpstreamClientAndLog(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		used := map[string]bool{"": true}

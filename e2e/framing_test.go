@@ -7,7 +7,7 @@ import (
 )
 
 func TestBodilessReplyKeepsItsFieldsAndTheConnection(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		r.reactors = 1
 		up := r.upstream()
 		g := r.proxy(up.url)
@@ -45,7 +45,7 @@ func TestBodilessReplyKeepsItsFieldsAndTheConnection(t *testing.T) {
 }
 
 func TestGatewaysOwnReplyToHEADHasNoBody(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		c := r.start(`
 routes:
   - {exact: /ping, respond: {status: 200, body: pong}}
@@ -60,7 +60,7 @@ routes:
 }
 
 func TestEveryValidReplyFramingDeliversTheWholeBody(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).dial()
 		big := strings.Repeat("0123456789abcdef", 64*kib)
@@ -96,7 +96,7 @@ func TestEveryValidReplyFramingDeliversTheWholeBody(t *testing.T) {
 }
 
 func TestEveryValidRequestFramingDeliversTheWholeBody(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		c := r.proxy(r.upstream().serve(echo).url).dial()
 		inner := request("GET /inner")
 		for _, row := range []struct{ name, request, body string }{
@@ -116,7 +116,7 @@ func TestEveryValidRequestFramingDeliversTheWholeBody(t *testing.T) {
 }
 
 func TestReplyCutAfterItsHeadIsVisiblyBroken(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachClient(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		inChunks := response("200 OK", chunked) + chunk("first")
@@ -151,7 +151,7 @@ func TestReplyCutAfterItsHeadIsVisiblyBroken(t *testing.T) {
 }
 
 func TestTrailersAreDeliveredInBothDirections(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).dial()
 		trailers := []string{"X-Sum: abc", "X-Note: 2", "X-Note: 1"}
@@ -159,12 +159,18 @@ func TestTrailersAreDeliveredInBothDirections(t *testing.T) {
 			name, chunks string
 			fields       []string
 		}{
-			{"announced", chunk("data"), []string{chunked, "Trailer: X-Sum, X-Note"}},
+			{"announced", chunk("data"), []string{chunked, "Trailer: X-Note, X-Sum"}},
 			{"unannounced", chunk("data"), []string{chunked}},
 			{"after an empty body", "", []string{chunked}},
 		} {
 			r.run(row.name, func() {
 				body := row.chunks + "0\r\n" + section(trailers...)
+				if r.crossesHTTP2() && row.name != "announced" { // net/http drops such a request's, but not a reply's
+					c.send(request("GET /"))
+					up.next().answer(response("200 OK", row.fields...), body)
+					expectRelayed(r, trailers, c.reply().trailers)
+					return
+				}
 				c.send(request("POST /", row.fields...), body)
 				u := up.next()
 				u.answer(response("200 OK", row.fields...), body)
@@ -179,7 +185,7 @@ func TestTrailersAreDeliveredInBothDirections(t *testing.T) {
 }
 
 func TestPipelinedRepliesKeepTheirOrder(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		slow := r.upstream()
 		g := r.start(`
 routes:
@@ -207,7 +213,7 @@ routes:
 }
 
 func TestHTTP10ClientIsServedInItsOwnTerms(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		stream := response("200 OK", chunked) + chunk("a") + chunk("b") + "0\r\nX-Sum: 1\r\n\r\n"
@@ -243,7 +249,7 @@ func TestHTTP10ClientIsServedInItsOwnTerms(t *testing.T) {
 }
 
 func TestUpstreamStatusIsRelayedAndNeverActedOn(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up, elsewhere := r.upstream(), r.upstream()
 		g := r.proxy(up.url)
 		c := g.dial()

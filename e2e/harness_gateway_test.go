@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -33,21 +34,30 @@ type gateway struct {
 }
 
 // start runs a gateway on the given YAML, after filling in its fmt verbs. It
-// adds the engine and admin keys, and `listen` unless there are `listeners`.
+// adds the engine and admin keys, and a listener unless there are `listeners`.
 func (r *rig) start(format string, args ...any) *gateway {
 	r.Helper()
 	config := fmt.Sprintf(format, args...)
 	if !strings.Contains("\n"+config, "\nlisteners:") {
-		config += "\nlisten: \"127.0.0.1:0\""
+		config += "\nlisteners: {default: {" + anyPort + "}}"
 	}
+	config = strings.ReplaceAll(config, anyPort, r.listenerKeys())
 	config += fmt.Sprintf("\nadmin: none\nengine: {model: %s, reactors: %d, upstreamReactors: %[2]d}\n", r.model, r.reactors)
-	return r.launch("run", "--config", writeFile(r, r.TempDir(), "gateway.yaml", config))
+	g := r.launch("run", "--config", writeFile(r, r.TempDir(), "gateway.yaml", config))
+	if r.transport == overHTTP2In {
+		g.addr = r.translator("h2c://" + g.addr)
+	}
+	return g
 }
 
 // proxy starts a gateway whose only route leads to url. Each setting is a
 // route key with its value, such as "maxBody: 1KiB".
 func (r *rig) proxy(url string, settings ...string) *gateway {
 	r.Helper()
+	if r.transport == overTLS {
+		return r.start("backends: {up: {endpoints: [%q], host: preserve}}\nroutes: [{%s}]",
+			url, strings.Join(append(settings, "path: /", "backend: up"), ", "))
+	}
 	return r.start("routes: [{%s}]", strings.Join(append(settings, "path: /", "backend: "+strconv.Quote(url)), ", "))
 }
 
@@ -186,6 +196,9 @@ func (g *gateway) connect(t failer, addr string) *wire {
 	conn, err := net.DialTimeout("tcp", addr, patience)
 	must(t, err)
 	g.r.own(conn)
+	if g.r.transport == overTLS {
+		conn = secured{tls.Client(conn, g.r.ca.clientTLS())}
+	}
 	return newWire(t, conn)
 }
 
@@ -229,11 +242,19 @@ func (g *gateway) awaitServing(body string) {
 	})
 }
 
-func (g *gateway) url() string { return "http://" + g.addr }
+func (g *gateway) url() string {
+	if g.r.transport == overTLS {
+		return "https://" + g.addr
+	}
+	return "http://" + g.addr
+}
 
 // httpClient follows no redirect, decodes no body and uses no proxy.
 func (r *rig) httpClient() *http.Client {
 	transport := &http.Transport{DisableCompression: true, ResponseHeaderTimeout: patience}
+	if r.transport == overTLS {
+		transport.TLSClientConfig = r.ca.clientTLS()
+	}
 	r.own(closerFunc(transport.CloseIdleConnections))
 	return &http.Client{
 		Transport:     transport,

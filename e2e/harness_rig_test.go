@@ -21,6 +21,9 @@ const patience = 20 * time.Second
 type rig struct {
 	*testing.T
 	model string
+	// transport is empty, and means plain, unless the test is run over several.
+	transport transport
+	ca        *testCA // for overTLS
 
 	// These apply to gateways started after they are set.
 	reactors        int // client reactors, and as many upstream reactors

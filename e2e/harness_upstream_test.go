@@ -38,7 +38,17 @@ func (r *rig) upstream() *upstream {
 	r.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(r, err)
-	return r.upstreamOn(listener)
+	if r.transport == overTLS {
+		listener = securedListener{listener, r.ca.issue().serverTLS()}
+	}
+	u := r.upstreamOn(listener)
+	switch r.transport {
+	case overTLS:
+		u.url = "https://" + u.addr
+	case overHTTP2Out:
+		u.url = "h2c://" + r.translator(u.url)
+	}
+	return u
 }
 
 func (r *rig) upstreamOn(listener net.Listener) *upstream {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http/httputil"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -40,9 +41,11 @@ func (w *wire) async(work func(w *wire)) *task {
 
 func (w *wire) send(parts ...string) {
 	w.t.Helper()
-	must(w.t, w.conn.SetWriteDeadline(time.Now().Add(patience)))
-	_, err := io.WriteString(w.conn, strings.Join(parts, ""))
-	must(w.t, err)
+	for piece := range slices.Chunk([]byte(strings.Join(parts, "")), mib) {
+		must(w.t, w.conn.SetWriteDeadline(time.Now().Add(patience)))
+		_, err := w.conn.Write(piece)
+		must(w.t, err)
+	}
 }
 
 func (w *wire) close() { _ = w.conn.Close() }
@@ -55,8 +58,8 @@ func (w *wire) closeWrite() {
 // reset closes the connection with a TCP reset.
 func (w *wire) reset() {
 	w.t.Helper()
-	must(w.t, w.conn.(*net.TCPConn).SetLinger(0))
-	w.close()
+	must(w.t, tcpOf(w.conn).SetLinger(0))
+	_ = tcpOf(w.conn).Close()
 }
 
 func (w *wire) readSection() ([]string, error) {

@@ -6,7 +6,7 @@ import (
 )
 
 func TestExpectContinueGetsExactlyOne100(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).dial()
 		proceed := response("100 Continue")
@@ -18,7 +18,9 @@ func TestExpectContinueGetsExactlyOne100(t *testing.T) {
 			r.run(row.name, func() {
 				c.send(request("PUT /", "Expect: 100-continue", length(4)))
 				u := up.next()
-				u.expectField("Expect", "100-continue")
+				if !r.crossesHTTP2() { // where net/http meets the expectation itself
+					u.expectField("Expect", "100-continue")
+				}
 				u.send(row.early)
 				c.head().expectStatus(100)
 				u.send(row.late)
@@ -41,7 +43,7 @@ func TestExpectContinueGetsExactlyOne100(t *testing.T) {
 }
 
 func TestUpstreamMayRefuseAnExpectedBody(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		r.reactors = 1
 		up := r.upstream()
 		g := r.proxy(up.url)
@@ -60,7 +62,7 @@ func TestUpstreamMayRefuseAnExpectedBody(t *testing.T) {
 }
 
 func TestInterimRepliesArriveBeforeTheFinalOneIsSent(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).open(request("GET /"))
 		u := up.next()
@@ -83,7 +85,7 @@ func TestInterimRepliesArriveBeforeTheFinalOneIsSent(t *testing.T) {
 }
 
 func TestEarlyReplyReachesAClientInMidUpload(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		block := strings.Repeat("u", 50_000)

@@ -12,7 +12,7 @@ func headOfSize(size int) string {
 }
 
 func TestRequestExactlyAtALimitIsServed(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		g := r.proxy(r.upstream().serve(says("fine")).url)
 		g.do(headOfSize(64 * kib)).expectOK("fine")
 		g.get("/" + strings.Repeat("t", 32*kib-1)).expectOK("fine")
@@ -21,7 +21,7 @@ func TestRequestExactlyAtALimitIsServed(t *testing.T) {
 }
 
 func TestHeaderBytesMovesTheLimitOfOneListener(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		g := r.start(`
 listeners:
   small: {address: "127.0.0.1:0", limits: {headerBytes: 4KiB}}
@@ -70,7 +70,7 @@ routes: [{path: /held, backend: %q}, {path: /, respond: {body: fine}}]
 }
 
 func TestMaxBodyRefusesOnlyLargerBodies(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url, "maxBody: 64KiB")
 		full := strings.Repeat("b", 64*kib)
@@ -90,7 +90,9 @@ func TestMaxBodyRefusesOnlyLargerBodies(t *testing.T) {
 			g.expectProblem(g.do(request("POST /", length(len(full)+1))), 413, "body_too_large")
 			reply := g.do(request("POST /", length(len(full)+1), "Expect: 100-continue"))
 			g.expectProblem(reply, 413, "body_too_large")
-			equal(r, "interim replies", len(reply.interim), 0)
+			if r.transport != overHTTP2In { // where net/http meets the expectation itself
+				equal(r, "interim replies", len(reply.interim), 0)
+			}
 			equal(r, "requests upstream", up.requests.Load(), before)
 		})
 		r.run("grows too large", func() {
@@ -107,7 +109,7 @@ func TestMaxBodyRefusesOnlyLargerBodies(t *testing.T) {
 // Closing a socket with unread input resets it, and a client that reads only
 // after it has written everything would then never see the reply.
 func TestErrorReplyReachesAClientThatIsStillSending(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		g := r.start(`
 routes:
   - {path: /small, maxBody: 1KiB, backend: %q}
@@ -132,7 +134,7 @@ routes:
 }
 
 func TestBodyOfARefusedRequestIsNeverTakenForARequest(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream().serve(echo)
 		g := r.start("routes: [{path: /inner, backend: %q}]", up.url)
 		inner := request("GET /inner")

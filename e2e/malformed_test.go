@@ -6,7 +6,7 @@ import (
 )
 
 func TestMalformedRequestIsRefusedAndNeverForwarded(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream().serve(echo)
 		g := r.proxy(up.url)
 		refused := func(status int, reason string, rows map[string]string) {
@@ -93,7 +93,7 @@ func TestMalformedRequestIsRefusedAndNeverForwarded(t *testing.T) {
 }
 
 func TestMalformedChunksNeverCompleteARequest(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		for name, rest := range map[string]string{
@@ -123,7 +123,7 @@ func TestMalformedChunksNeverCompleteARequest(t *testing.T) {
 }
 
 func TestMalformedRequestWaitsItsTurnInAPipeline(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		g := r.proxy(r.upstream().serve(says("fine")).url)
 		c := g.open(request("GET /"), "nonsense\r\n\r\n")
 		c.reply().expectOK("fine")
@@ -133,7 +133,7 @@ func TestMalformedRequestWaitsItsTurnInAPipeline(t *testing.T) {
 }
 
 func TestBadUpstreamReplyBecomes502(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		c := g.dial()
@@ -168,7 +168,7 @@ func TestBadUpstreamReplyBecomes502(t *testing.T) {
 
 // RFC 9112, sections 5.1 and 5.2 let a proxy repair these instead of refusing.
 func TestSloppyUpstreamFieldIsRepairedOrRefused(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		for _, sloppy := range []string{"X-A : 1 2", "X-A: 1\r\n 2"} {
@@ -182,7 +182,7 @@ func TestSloppyUpstreamFieldIsRepairedOrRefused(t *testing.T) {
 }
 
 func TestUpstreamThatClosesBeforeAWholeHeadBecomes502(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachClient(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		for _, sent := range []string{"", "HTTP/1.1 2", "HTTP/1.1 200 OK\r\nX-A: 1\r\n", response("103 Early Hints")} {

@@ -21,7 +21,7 @@ func warm(c *wire, up *upstream) *call {
 }
 
 func TestStalePooledConnectionIsNotTheClientsProblem(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		r.reactors = 1
 		up := r.upstream()
 		c := r.proxy(up.url).dial()
@@ -50,7 +50,7 @@ func TestStalePooledConnectionIsNotTheClientsProblem(t *testing.T) {
 }
 
 func TestOnlyIdempotentRequestIsResentWhenAPooledConnectionDies(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		r.reactors = 1
 		up := r.upstream()
 		g := r.proxy(up.url)
@@ -96,7 +96,7 @@ func TestOnlyIdempotentRequestIsResentWhenAPooledConnectionDies(t *testing.T) {
 }
 
 func TestUpstreamThatAlwaysHangsUpIsNotTriedForEver(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachClient(t, func(r *rig) {
 		up := r.upstream().serve(func(c *call) { c.close() })
 		g := r.proxy(up.url)
 		g.expectProblem(g.get("/"), 502, "upstream_closed")
@@ -105,7 +105,7 @@ func TestUpstreamThatAlwaysHangsUpIsNotTriedForEver(t *testing.T) {
 }
 
 func TestConnectionThatCannotBeTrustedIsNotPooled(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		r.reactors = 1
 		up := r.upstream()
 		c := r.proxy(up.url).dial()
@@ -129,7 +129,7 @@ func TestConnectionThatCannotBeTrustedIsNotPooled(t *testing.T) {
 }
 
 func TestPoolClosesWhatItNeedNotKeep(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		r.reactors = 1
 		short, few := r.upstream(), r.upstream()
 		g := r.start(`
@@ -152,7 +152,7 @@ routes:
 }
 
 func TestEndpointsTakeTurns(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		c := r.start(`
 backends: {trio: {endpoints: [%q, %q, %q]}}
 routes: [{path: /, backend: trio}]
@@ -168,7 +168,7 @@ routes: [{path: /, backend: trio}]
 }
 
 func TestRefusedEndpointPassesTheWholeRequestToTheNext(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream().serve(echo)
 		g := r.start(`
 backends:

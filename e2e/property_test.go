@@ -22,7 +22,11 @@ type sample struct {
 }
 
 // dice makes random parts of messages.
-type dice struct{ *rand.Rand }
+type dice struct {
+	*rand.Rand
+	// announces is for HTTP/2, where net/http relays only the trailers that a request announces.
+	announces bool
+}
 
 func (d dice) pick(options ...string) string { return options[d.IntN(len(options))] }
 
@@ -62,6 +66,12 @@ func (d dice) sample(line, framing string, extra ...string) sample {
 		head = append(head, length(len(s.body)))
 	case "chunks":
 		head, s.trailers = append(head, chunked), d.fields("X-T")
+		if d.announces {
+			for _, field := range s.trailers {
+				name, _, _ := strings.Cut(field, ":")
+				head = append(head, "Trailer: "+name)
+			}
+		}
 		body = d.chunks(s.body) + section(append([]string{"0"}, s.trailers...)...)
 	}
 	s.pieces = d.split(section(head...), body)
@@ -112,13 +122,16 @@ func (s sample) expectIn(m *message) {
 
 // randomExchange depends only on the seed and n, so client and upstream agree
 // on it without sharing anything.
-func randomExchange(n int) (req, reply sample) {
-	d := dice{rand.New(rand.NewPCG(*seed, uint64(n)))}
+func (r *rig) randomExchange(n int) (req, reply sample) {
+	d := dice{rand.New(rand.NewPCG(*seed, uint64(n))), r.crossesHTTP2()}
 	method := d.pick("GET", "HEAD", "POST", "POST", "PUT", "PATCH", "DELETE")
 	target := "/" + d.text("ab/~:@+", d.IntN(20)) + d.pick("", "%2F", "?", "?q=%2B&r=a+b;c")
 	req = d.sample(method+" "+target+" HTTP/1.1", d.pick("none", "length", "chunks"), "Host: localhost", fmt.Sprint("X-Request-Id: ", n))
 
 	status := d.pick("200 OK", "200 OK", "201 Created", "404 Not Found", "500 Oops", "204 No Content", "304 Not Modified")
+	if r.crossesHTTP2() { // which has no reason phrase
+		status = strings.Replace(status, "Oops", "Internal Server Error", 1)
+	}
 	framing := d.pick("length", "length", "chunks", "chunks", "close")
 	var extra []string
 	if framing == "close" || d.IntN(10) == 0 {
@@ -136,7 +149,7 @@ func randomExchange(n int) (req, reply sample) {
 
 func TestRandomMessagesSplitAnywhereArriveIntact(t *testing.T) {
 	const clients, perClient = 6, 60
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		var tasks []*task
@@ -145,12 +158,12 @@ func TestRandomMessagesSplitAnywhereArriveIntact(t *testing.T) {
 			// Sending never waits for a reply, so requests also pipeline at random.
 			tasks = append(tasks, c.async(func(c *wire) {
 				for n := first; n < first+perClient; n++ {
-					req, _ := randomExchange(n)
+					req, _ := r.randomExchange(n)
 					req.sendTo(c)
 				}
 			}), c.async(func(c *wire) {
 				for n := first; n < first+perClient; n++ {
-					req, want := randomExchange(n)
+					req, want := r.randomExchange(n)
 					got := c.finalHead()
 					equal(c.t, "id of the next reply", got.id(), strconv.Itoa(n))
 					if !strings.HasPrefix(req.line, "HEAD") {
@@ -167,7 +180,7 @@ func TestRandomMessagesSplitAnywhereArriveIntact(t *testing.T) {
 			must(r, err)
 			tasks = append(tasks, spawn(func(t failer) {
 				defer u.release()
-				want, reply := randomExchange(n)
+				want, reply := r.randomExchange(n)
 				want.expectIn(u.reportTo(t).finish())
 				reply.sendTo(u.wire)
 				if reply.fields.get("Connection") == "close" {

@@ -36,7 +36,7 @@ func either(a, b *upstream) (c *call, other *upstream) {
 
 func TestRetryGoesToAnotherEndpointWithTheWholeBody(t *testing.T) {
 	body := strings.Repeat("0123456789", 20*kib)
-	eachModel(t, func(r *rig) {
+	eachClient(t, func(r *rig) {
 		g, a, b := r.pair("retry: {methods: [POST], bufferBody: 200KiB, budget: 10}, timeouts: {firstByte: 2s}")
 		for name, fail := range map[string]func(*call){
 			"a 503":        func(u *call) { u.answer(unavailable()) },
@@ -82,7 +82,7 @@ func TestTheUpstreamsOwnReplyIsRelayedWhenThereIsNoRetry(t *testing.T) {
 		"no time would be left":   {"retry: {backoff: {base: 1h, max: 1h}}, timeouts: {request: 1m}", request("GET /"), unavailable(), 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachModel(t, func(r *rig) {
+			eachTransport(t, func(r *rig) {
 				up := r.upstream().serve(func(u *call) { u.finish(); u.send(c.reply) })
 				reply := r.proxy(up.url, c.settings).do(c.request)
 				reply.expectStatus(503)
@@ -94,7 +94,7 @@ func TestTheUpstreamsOwnReplyIsRelayedWhenThereIsNoRetry(t *testing.T) {
 }
 
 func TestRetriesNeverRepeatAPOSTOrAReplyThatHasBegun(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachClient(t, func(r *rig) {
 		g, a, b := r.pair("retry: {attempts: 5}")
 
 		c := g.open(post("/", "once"))
@@ -115,7 +115,7 @@ func TestRetriesNeverRepeatAPOSTOrAReplyThatHasBegun(t *testing.T) {
 }
 
 func TestAttemptsBoundTheDeliveriesOfARequestThatKillsItsConnection(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachClient(t, func(r *rig) {
 		g, a, b := r.pair("retry: {attempts: 2}")
 		for _, up := range []*upstream{a, b} {
 			up.serve(func(u *call) { u.close() })
@@ -127,7 +127,7 @@ func TestAttemptsBoundTheDeliveriesOfARequestThatKillsItsConnection(t *testing.T
 
 func TestTheBudgetBoundsRetriesOfAFailingUpstream(t *testing.T) {
 	const requests = 300
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream().serve(func(u *call) { u.send(unavailable()) })
 		c := r.proxy(up.url, "retry: {attempts: 5, budget: 0.1, backoff: {base: 1ms}}").dial()
 		for range requests {
@@ -224,7 +224,7 @@ func TestAHedgeWaitsForTheLivePercentile(t *testing.T) {
 }
 
 func TestSplitKeepsToItsWeights(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		var urls []any
 		for _, name := range []string{"a", "b", "c"} {
 			urls = append(urls, r.upstream().serve(func(u *call) { u.send(ok(name + u.target())) }).url)
@@ -272,7 +272,7 @@ func TestAMirrorGetsACopyAndCannotHarmTheRealRequest(t *testing.T) {
 }
 
 func TestAMirrorThatRepliesEarlyStillGetsTheWholeBody(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		shadow := r.upstream()
 		g := r.proxy(r.upstream().serve(says("main")).url, fmt.Sprintf("mirror: {backend: %q}", shadow.url))
 		c := g.open(request("POST /", length(2)), "a")

@@ -12,7 +12,7 @@ import (
 func verbatim(data string) string { return data }
 
 func TestEachEventArrivesBeforeTheNextIsSent(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		const event = "data: %d\n\n"
@@ -44,7 +44,7 @@ func TestEachEventArrivesBeforeTheNextIsSent(t *testing.T) {
 }
 
 func TestRequestAndReplyBodiesFlowAtOnce(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		c := r.proxy(up.url).open(request("POST /", chunked))
 		u := up.next()
@@ -153,7 +153,7 @@ func TestStalledReaderSlowsTheSenderAndMemoryStaysFlat(t *testing.T) {
 		{"in chunks", chunked, chunk, lastChunk},
 	} {
 		t.Run(row.name, func(t *testing.T) {
-			eachModel(t, func(r *rig) {
+			eachTransport(t, func(r *rig) {
 				up := r.upstream()
 				g := r.proxy(up.url)
 				defer g.watchMemory(flatMemory)()

@@ -6,7 +6,7 @@ import (
 )
 
 func TestTargetReachesUpstreamByteForByte(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		g := r.proxy(r.upstream().serve(echo).url)
 		for _, target := range []string{
 			"/", "/a/", "/a//b", "//a", "/get/https://h/x", "/s?z=1;2&a=x%20y", "/s?", "/s??a", "/s?a=1&a=2&&b&=c",
@@ -20,7 +20,7 @@ func TestTargetReachesUpstreamByteForByte(t *testing.T) {
 }
 
 func TestOnlyDotSegmentsAreResolvedForTheUpstream(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		g := r.proxy(r.upstream().serve(echo).url)
 		for target, want := range map[string]string{
 			"/a/./b":          "/a/b",
@@ -37,7 +37,7 @@ func TestOnlyDotSegmentsAreResolvedForTheUpstream(t *testing.T) {
 }
 
 func TestRewriteKeepsTheRestOfTheTarget(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		g := r.start(`
 routes:
   - {path: /mq, rewrite: {prefix: /}, backend: %[1]q}
@@ -93,7 +93,7 @@ routes:
 }
 
 func TestAsteriskOptionsIsAnsweredByTheGateway(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream().serve(echo)
 		c := r.proxy(up.url).dial()
 		c.do(request("OPTIONS *")).expectOK("")
@@ -103,7 +103,7 @@ func TestAsteriskOptionsIsAnsweredByTheGateway(t *testing.T) {
 }
 
 func TestAnyMethodIsRelayedWithItsBody(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		c := r.proxy(r.upstream().serve(echo).url).dial()
 		for _, method := range []string{"GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "PROPFIND", "M-SEARCH", "QUERY", "get"} {
 			seen := c.do(request(method+" /", length(4)), "body").seen()

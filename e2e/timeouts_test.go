@@ -41,7 +41,7 @@ func trickle(w *wire, piece string) {
 }
 
 func TestConnectTimeoutGives504(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		g := r.proxy(r.unreachableURL(), timeout("connect", shortTimeout))
 		defer r.notBefore(shortTimeout)()
 		g.expectProblem(g.get("/"), 504, "connect_timeout")
@@ -49,7 +49,7 @@ func TestConnectTimeoutGives504(t *testing.T) {
 }
 
 func TestFirstByteTimeoutGives504AndOnlyOnItsRoute(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.start(`
 defaults: {%s}
@@ -74,7 +74,7 @@ routes:
 }
 
 func TestIdleTimeoutBreaksAStalledReply(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url, timeout("idle", shortTimeout))
 		c := g.open(request("GET /"))
@@ -90,7 +90,7 @@ func TestIdleTimeoutBreaksAStalledReply(t *testing.T) {
 }
 
 func TestIdleTimeoutEndsAnUploadThatTheUpstreamDoesNotRead(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		g := r.proxy(r.upstream().url, timeout("idle", shortTimeout))
 		c := g.open(request("POST /", length(floodSize)))
 		floodBody(c, verbatim, "")
@@ -99,7 +99,7 @@ func TestIdleTimeoutEndsAnUploadThatTheUpstreamDoesNotRead(t *testing.T) {
 }
 
 func TestClientIdleTimeoutEndsStalledClientsButNotWaitingOnes(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url, timeout("clientIdle", roomyTimeout))
 		waiting := g.open(post("/", "body"))
@@ -115,7 +115,9 @@ func TestClientIdleTimeoutEndsStalledClientsButNotWaitingOnes(t *testing.T) {
 
 		g.expectProblem(mute.reply(), 408, "client_timeout")
 		expired()
-		mute.expectClosed()
+		if r.transport != overHTTP2In { // where only its stream ends
+			mute.expectClosed()
+		}
 		upload.expectBroken("first")
 		g.expectLogged(download.id(), 200, "client_timeout")
 		download.expectClosed()
@@ -125,7 +127,7 @@ func TestClientIdleTimeoutEndsStalledClientsButNotWaitingOnes(t *testing.T) {
 }
 
 func TestRequestTimeoutLimitsTheWholeExchange(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url, timeout("request", roomyTimeout))
 		defer r.notBefore(roomyTimeout)()
@@ -145,7 +147,7 @@ func TestRequestTimeoutLimitsTheWholeExchange(t *testing.T) {
 }
 
 func TestTimeoutsLimitSilenceNotLength(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachTransport(t, func(r *rig) {
 		up := r.upstream()
 		g := r.start(`
 listeners:
@@ -180,7 +182,7 @@ routes: [{path: /, backend: %[2]q}]
 }
 
 func TestSlowHeadGets408(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		g := r.start(`
 listeners:
   main: {address: "127.0.0.1:0", %s}
@@ -200,7 +202,7 @@ routes: [{path: /, respond: {status: 200}}]
 }
 
 func TestIdleKeepAliveConnectionIsClosedSilently(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		g := r.start(`
 listeners:
   main: {address: "127.0.0.1:0", %s}

@@ -25,7 +25,7 @@ func tunnel(g *gateway, up *upstream) (client *wire, server *call) {
 }
 
 func TestWebSocketEchoesAndClosesCleanly(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		ctx, cancel := context.WithTimeout(r.Context(), patience)
 		defer cancel()
 		closed := make(chan websocket.StatusCode, 1)
@@ -62,7 +62,7 @@ func TestWebSocketEchoesAndClosesCleanly(t *testing.T) {
 }
 
 func TestUpgradeKeepsBytesSentAlongWithEitherHead(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url, "maxBody: 1KiB")
 		c := g.open(upgradeRequest, "early")
@@ -91,7 +91,7 @@ func TestUpgradeKeepsBytesSentAlongWithEitherHead(t *testing.T) {
 }
 
 func TestEachDirectionOfATunnelEndsOnItsOwn(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		halfClose := func(first, second *wire) {
@@ -127,7 +127,7 @@ func TestEachDirectionOfATunnelEndsOnItsOwn(t *testing.T) {
 }
 
 func TestStalledTunnelSlowsBothSenders(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)
 		defer g.watchMemory(flatMemory)()
@@ -141,7 +141,7 @@ func TestStalledTunnelSlowsBothSenders(t *testing.T) {
 }
 
 func TestDeclinedUpgradeOpensNoTunnel(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.start(`
 routes:
@@ -159,7 +159,7 @@ routes:
 // An h2c tunnel would carry requests past every route (RFC 9113, section 3.1
 // retires it), and RFC 9110, section 7.8 has Upgrade ignored in HTTP/1.0.
 func TestUpgradesThatMustNotHappenAreNotOffered(t *testing.T) {
-	eachModel(t, func(r *rig) {
+	eachHTTP1(t, func(r *rig) {
 		g := r.proxy(r.upstream().serve(echo).url)
 		seen := g.get("/", "Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c", "HTTP2-Settings: AAMAAABk").seen()
 		seen.expectField("Upgrade")

@@ -60,10 +60,10 @@ func joined(pairs Pairs) string {
 
 func TestDefaultsAreFilledIn(t *testing.T) {
 	c := mustParse(t, `routes: [{backend: "http://app"}, {respond: {}}, {redirect: {to: /}}]`)
-	equal(t, "engine", c.Engine, Engine{Model: ModelExtended, Queue: 16384, QueueTimeout: 5 * time.Second, Overload: OverloadRefuse})
+	equal(t, "engine", c.Engine, Engine{Model: ModelExtended, Queue: 16384, QueueTimeout: 5 * time.Second, Handshakes: 4096, Overload: OverloadRefuse})
 	equal(t, "listeners", c.Listeners, []*Listener{{
 		Name: "default", Pos: Pos{"g.yaml", 1, 1}, Address: ":8080",
-		Limits:   ListenerLimits{Connections: 100000, HeaderBytes: 64 << 10},
+		Limits:   ListenerLimits{Connections: 100000, HeaderBytes: 64 << 10, Streams: 250},
 		Timeouts: ListenerTimeouts{ReadHeaders: 10 * time.Second, KeepAlive: 75 * time.Second},
 	}})
 	equal(t, "shutdown", c.Shutdown, Shutdown{Drain: 30 * time.Second})
