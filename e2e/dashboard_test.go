@@ -46,13 +46,14 @@ func (r *rig) program(name string) string {
 	return path
 }
 
-func (r *rig) browser() *browser {
+func (r *rig) browser(flags ...string) *browser {
 	r.Helper()
 	cmd := exec.Command(r.program(cmp.Or(os.Getenv("CHROMIUM"), "chromium")),
 		"--headless", "--remote-debugging-pipe", "--user-data-dir="+r.TempDir(), "--disable-gpu", "--disable-quic",
 		"--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
 		"--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--force-prefers-reduced-motion",
 		"--window-size=1280,900")
+	cmd.Args = append(cmd.Args, flags...)
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // without which it refuses to run as root
 	}

@@ -34,6 +34,7 @@ type Config struct {
 	Tracing *Tracing `key:"tracing" default:"{}" none:"ok" doc:"OpenTelemetry traces. none turns them off, even if OTEL_* variables are set."`
 	Callers
 	SharedState
+	CacheStorage
 	// Backends holds the named backends in file order, then those that routes give as a URL.
 	Backends []*Backend `key:"backends" named:"backend" doc:"Named groups of upstream servers."`
 }

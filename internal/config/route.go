@@ -46,6 +46,7 @@ type Settings struct {
 
 	Access
 	Traffic
+	Caching
 
 	// MaxBody is 0 when there is no limit.
 	MaxBody       Size          `key:"maxBody" none:"ok" range:"1B.." doc:"The largest request body; a larger one gets 413. none means no limit."`
