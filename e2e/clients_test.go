@@ -80,7 +80,7 @@ func TestChromiumOpensAWebSocketFromAPageThatCameByHTTP2(t *testing.T) {
 	g := r.outsideSite(cert)
 	key := sha256.Sum256(cert.pair.Leaf.RawSubjectPublicKeyInfo)
 	b := r.browser("--ignore-certificate-errors-spki-list=" + base64.StdEncoding.EncodeToString(key[:]))
-	b.open("https://" + g.addr)
+	b.call("Page.navigate", `{"url": `+quoted("https://"+g.addr)+"}")
 	b.sees("p", "hello")
 	equal(r, "protocol", b.eval(`performance.getEntriesByType("navigation")[0].nextHopProtocol`), "h2")
 	equal(r, "echo", b.eval(`new Promise((resolve, reject) => {

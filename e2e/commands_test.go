@@ -129,6 +129,9 @@ func TestEveryExamplePassesCheck(t *testing.T) {
 		if ext := filepath.Ext(path); ext == ".yaml" || ext == ".yml" || ext == ".json" {
 			checked++
 			t.Run(filepath.Base(path), func(t *testing.T) {
+				if filepath.Base(path) == "harbor.yaml" {
+					path = harborWithCerts(t)
+				}
 				if out := command(t, ".", 0, "check", "--config", path); strings.Contains(out, "warning:") {
 					t.Errorf("an example should draw no warning:\n%s", out)
 				}

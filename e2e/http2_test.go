@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -38,6 +39,7 @@ func (r *rig) clientSpeaking(protocol string, ca *testCA) *http.Client {
 func (r *rig) originSpeaking(protocol string, ca *testCA, handler http.HandlerFunc) string {
 	server := httptest.NewUnstartedServer(handler)
 	server.Config.Protocols, server.EnableHTTP2 = speaking(protocol), protocol == "h2"
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	if ca == nil {
 		server.Start()
 	} else {

@@ -96,7 +96,7 @@ defaults:
   backend: http://up
   requestHeaders: {set: {X-Who: "{consumer.name} {consumer.tier} {consumer.plan} {consumer.token}", X-Sub: "{claims.sub}"}}
 routes:
-  - {path: /key, auth: {apiKey: {}}}
+  - {path: /key, auth: {apiKey: {header: X-Api-Key, query: k}}}
   - {path: /near, allowFrom: [10.0.0.0/8]}
   - {path: /jwt, auth: {jwt: {jwks: "http://127.0.0.1:1/hush", claims: {sub: [ann, "${PLAN}"]}}}}
   - {path: /forward, auth: {forward: {backend: "http://127.0.0.1:1", copyHeaders: [X-User]}}}`), nil)
@@ -105,6 +105,9 @@ routes:
 		{"/key", "X-Api-Key: hush-key", "X-Who: app gold REDACTED REDACTED"},
 		{"/key", "X-Api-Key: hush-wrong", "401 Unauthorized"},
 		{"/key", "A: b", "auth.apiKey      a consumer's key in header X-Api-Key"},
+		{"/key?k=hush-key", "A: b", "X-Who: app"},
+		{"/nowhere?k=hush-key", "A: b", "k=REDACTED"},
+		{"/key?k=hush", "A: b", "no consumer has this API key"},
 		{"/near", "A: b", "403 Forbidden"},
 		{"/jwt", "Authorization: Bearer " + token, "X-Sub: ann"},
 		{"/jwt", "Authorization: Bearer hush", "401 Unauthorized"},

@@ -50,6 +50,7 @@ func (b *builder) chain(matched *pattern) *exchange.Route {
 	if len(route.RequestHeaders) > 0 {
 		filters = append(filters, headers.Request(route.RequestHeaders, scope))
 	}
+	filters = append(filters, b.cache()...)
 	chain := &exchange.Route{Name: b.name, Settings: &route.Settings, Filters: filters}
 	switch {
 	case route.Respond != nil:

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"tandem/internal/message"
 	"tandem/internal/placeholder"
 	"tandem/internal/reactor"
+	"tandem/internal/telemetry"
 )
 
 // Query is a request to explain.
@@ -72,12 +74,17 @@ func (t *Table) Explain(w io.Writer, q Query) error {
 	}
 	if run.proxied {
 		out.upstreamRequest(x, &winner.config.Settings)
+		out.addedFields(x)
 	} else {
 		out.reply(x)
 	}
-	_, err = io.WriteString(w, out.String())
+	text := queries.ReplaceAllFunc([]byte(out.String()), func(query []byte) []byte { return telemetry.Redact(query, t.cfg.CredentialParameters) })
+	_, err = w.Write(text)
 	return err
 }
+
+// queries finds them in a report, where the request's own may hold a key.
+var queries = regexp.MustCompile(`\?[^\s"]*`)
 
 // head writes the request as a client would.
 func (q *Query) head() (head []byte, host string, err error) {
@@ -153,6 +160,14 @@ func (r *report) upstreamRequest(x *exchange.Exchange, settings *config.Settings
 	r.section(title, string(http1.AppendRequest(nil, &x.Request, url.PublicPath(), host)))
 }
 
+// addedFields runs the response halves on an empty reply.
+func (r *report) addedFields(x *exchange.Exchange) {
+	x.Reply(http.StatusOK, nil)
+	if x.Unwind(); x.Response.Header.Len() > 0 {
+		r.section("Fields that the gateway adds to a 200", string(x.Response.Header.AppendLines(nil, "")))
+	}
+}
+
 func (r *report) reply(x *exchange.Exchange) {
 	response := &x.Response
 	text := fmt.Appendf(nil, "HTTP/1.1 %d %s\n", response.Status, http.StatusText(response.Status))
@@ -161,4 +176,7 @@ func (r *report) reply(x *exchange.Exchange) {
 		text = append(append(text, '\n'), x.ResponseBody.Take(nil).Data...)
 	}
 	r.section("Reply from the gateway", string(text))
+	if reason, cause := x.Reason(); cause != nil && (reason == exchange.Unauthenticated || reason == exchange.Forbidden) {
+		r.section("Why", cause.Error())
+	}
 }

@@ -74,7 +74,7 @@ func matched(x *exchange.Exchange, r *rule) []string {
 }
 
 func settings(route *config.Route) []string {
-	lines := slices.Concat(appendRow(nil, "policies", route.Use), accessRows(route), trafficRows(route))
+	lines := slices.Concat(appendRow(nil, "policies", route.Use), accessRows(route), trafficRows(route), cacheRows(route))
 	if route.Proxies() {
 		lines = append(lines, proxySettings(&route.Settings)...)
 	}
