@@ -29,6 +29,8 @@ type turnTaker interface {
 type Player struct {
 	Load Generator
 	Dir  string
+	// Prepare, if set, is called before each turn.
+	Prepare func()
 	// Midway, if set, is called once, during one of the player's turns.
 	Midway func() error
 	// Drain, if set, is called after each turn, and returns when the server has finished that turn's work.
@@ -71,6 +73,9 @@ func TakeTurns(ctx context.Context, players []Player, each time.Duration) []Scor
 }
 
 func (p Player) turn(ctx context.Context, running turnTaker, midway bool) error {
+	if p.Prepare != nil {
+		p.Prepare()
+	}
 	var midwayErr error
 	over := make(chan struct{})
 	go func() {

@@ -28,7 +28,8 @@ func costsScenario() scenario {
 			"second of its load, one that traces 1% of requests to a collector on loopback, one that writes the JSON access log to a " +
 			"file, one that checks an API key and a local rate limit that never refuses, and one that checks the same RS256 token on every " +
 			"request. Only those two are sent credentials, so reading and passing them on is part of their cost. " +
-			"Each loss is the share of requests per CPU-second lost against the first; the second shows what chance alone gives. " + pairedMethod,
+			"Each loss is the share of requests per CPU-second lost against the first; the second shows what chance alone gives. " + pairedMethod +
+			" The exception is what the gateway with metrics spends probing its loops by the clock while the others have the load.",
 		target: fmt.Sprintf("metrics lose at most %d%%, tracing %d%%, the log %d%%, an API key with a rate limit %d%% and a repeated "+
 			"RS256 token %d%%. It is unclear while the interval spans the limit; more rounds narrow it.", metrics, tracing, log, key, token),
 		own: true,
@@ -87,6 +88,7 @@ func costs(ctx context.Context, t trial) error {
 		}
 		variants = append(variants, v)
 	}
+	variants[metrics].tickless = variants[off]
 	variants[metrics].Midway = func() error { return scrape("http://" + admin + "/metrics") }
 	compare(ctx, t.pairs(), variants)
 

@@ -11,6 +11,7 @@ import (
 
 	"tandem/loadtest/internal/load"
 	"tandem/loadtest/internal/origin"
+	"tandem/loadtest/internal/process"
 	"tandem/loadtest/internal/proxies"
 )
 
@@ -27,9 +28,14 @@ const (
 // variant is one of several running proxies that are compared with each other.
 type variant struct {
 	load.Player
-	server   proxies.Server
-	opening  time.Duration // CPU time that goes on opening the load's connections for each pair, and is not charged
-	requests int64         // answered so far, the warm-up included
+	server  proxies.Server
+	opening time.Duration // CPU time that goes on opening the load's connections for each pair, and is not charged
+	between time.Duration // CPU time used between its turns in this pair
+	// tickless is set for a variant that has work by the clock and defers none, and is its like without that work.
+	// What it uses between turns beyond what that one does is not charged, or a second of load would pay for as
+	// many seconds of such work as there are variants.
+	tickless *variant
+	requests int64 // answered so far, the warm-up included
 	errors   int64
 	rates    []float64 // requests per CPU-second in each measured second
 	failure  error     // why it dropped out
@@ -62,7 +68,7 @@ func compare(ctx context.Context, pairs int, variants []*variant) {
 		for _, v := range variants {
 			usage, err := v.server.Usage()
 			if v.failure = cmp.Or(v.failure, err, context.Cause(ctx)); v.failure == nil {
-				v.Drain = func() { usage.AwaitIdle(drainLimit) }
+				v.watch(usage)
 				playing, players, before = append(playing, v), append(players, v.Player), append(before, usage.CPU)
 			}
 		}
@@ -76,6 +82,9 @@ func compare(ctx context.Context, pairs int, variants []*variant) {
 				continue
 			}
 			cpu := usage.CPU - before[i] - v.opening
+			if v.tickless != nil {
+				cpu -= v.between - v.tickless.between
+			}
 			if cpu <= 0 {
 				v.failure = errTooLittleCPU
 				continue
@@ -83,6 +92,17 @@ func compare(ctx context.Context, pairs int, variants []*variant) {
 			v.rates = append(v.rates, float64(score.Requests)/cpu.Seconds())
 		}
 	}
+}
+
+// watch sets the variant's hooks for a pair that starts at this usage.
+func (v *variant) watch(usage process.Usage) {
+	rested := usage.CPU
+	v.between = 0
+	v.Drain = func() {
+		usage.AwaitIdle(drainLimit)
+		rested = usage.CPUNow()
+	}
+	v.Prepare = func() { v.between += usage.CPUNow() - rested }
 }
 
 // charge adds the variants' failed requests to the sample, and returns the first failure.

@@ -21,6 +21,15 @@ func (u Usage) AwaitIdle(limit time.Duration) {
 	}
 }
 
+// CPUNow reads the CPU time of the same processes again, quickly enough to be called between turns.
+func (u Usage) CPUNow() (total time.Duration) {
+	for _, pid := range u.pids {
+		cpu, _ := cpuTime(pid) // the next call of Process.Usage reports a process that has ended
+		total += cpu
+	}
+	return total
+}
+
 func (u Usage) runnable() bool {
 	for _, pid := range u.pids {
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid)) // the pattern is well formed
