@@ -87,6 +87,9 @@ func (l *AccessLog) writeJSON(x *exchange.Exchange, e *entry) {
 		Int("status", e.status).
 		Str("reason", e.reason.String()).
 		Str("route", e.route)
+	if x.Identity != nil && x.Identity.Name != "" {
+		event.Str("consumer", x.Identity.Name)
+	}
 	if e.backend != "" {
 		event.Str("backend", e.backend).Str("endpoint", x.Endpoint).Int32("attempts", x.Attempts)
 	}

@@ -13,8 +13,8 @@ import (
 const (
 	// queueBytes is how much may wait for a slow reader before lines are dropped.
 	queueBytes = 4 << 20
-	// writeGap gathers the lines of a busy gateway into few writes.
-	writeGap = 5 * time.Millisecond
+	// writeGap gathers the lines of a busy gateway into few writes. Each costs a thread's wake-up too.
+	writeGap = 25 * time.Millisecond
 	// reportGap spaces out the reports of dropped lines.
 	reportGap = time.Second
 	// closeWait is how long the last lines get to be written.
