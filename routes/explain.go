@@ -16,6 +16,7 @@ import (
 	"tandem/internal/message"
 	"tandem/internal/placeholder"
 	"tandem/internal/reactor"
+	"tandem/internal/target"
 	"tandem/internal/telemetry"
 )
 
@@ -26,7 +27,8 @@ type Query struct {
 	URL string
 	// Headers are "Name: value" lines. A Host among them replaces the URL's.
 	Headers []string
-	// Listener is a listener's name. If empty, it is the one with the URL's port, or else the first.
+	// Listener is a listener's name. If empty, it is the one with the URL's port, or else the first
+	// with its scheme, or else the first.
 	Listener string
 	// Client is the address that connects. If it is not set, it is one from the documentation range.
 	Client netip.Addr
@@ -35,11 +37,11 @@ type Query struct {
 // Explain writes what the gateway would do with a request, and why. It sends nothing. An error
 // means that the query is not a request, or that w failed.
 func (t *Table) Explain(w io.Writer, q Query) error {
-	head, host, err := q.head()
+	head, scheme, host, err := q.head()
 	if err != nil {
 		return err
 	}
-	listener, err := t.listenerFor(q.Listener, host)
+	listener, err := t.listenerFor(q.Listener, scheme, host)
 	if err != nil {
 		return err
 	}
@@ -48,7 +50,7 @@ func (t *Table) Explain(w io.Writer, q Query) error {
 	}
 	run := new(dryRun)
 	x := (&exchange.Engine{Callbacks: run}).New(run, 0, 0)
-	x.Listener = &exchange.Listener{Name: listener.Name, Scheme: "http"}
+	x.Listener = &exchange.Listener{Name: listener.Name, Scheme: schemeOf(listener)}
 	x.Peer, x.Client = netip.AddrPortFrom(q.Client, 0), q.Client
 	length, fault := new(http1.HeadScanner).Scan(head, int(listener.Limits.HeaderBytes))
 	if fault == nil {
@@ -58,9 +60,38 @@ func (t *Table) Explain(w io.Writer, q Query) error {
 		return fmt.Errorf("the gateway would refuse this request with %d: %w", fault.Status, fault)
 	}
 
-	winner := t.choose(x)
 	var out report
-	out.choice(t, x, winner)
+	if listener.RedirectToHTTPS != nil {
+		out.redirectToHTTPS(x, listener, t.cfg.Listeners)
+	} else {
+		out.routed(t, x, run)
+	}
+	text := queries.ReplaceAllFunc([]byte(out.String()), func(query []byte) []byte { return telemetry.Redact(query, t.cfg.CredentialParameters) })
+	_, err = w.Write(text)
+	return err
+}
+
+// redirectToHTTPS is for a listener whose requests reach no route.
+func (r *report) redirectToHTTPS(x *exchange.Exchange, from *config.Listener, all []*config.Listener) {
+	port := ":443"
+	if from.RedirectToHTTPS.Port != 0 {
+		port = fmt.Sprint(":", from.RedirectToHTTPS.Port)
+	} else if i := slices.IndexFunc(all, func(l *config.Listener) bool { return l.TLS != nil }); i >= 0 {
+		port = all[i].Address[strings.LastIndexByte(all[i].Address, ':'):]
+	}
+	location := "https://" + string(target.Hostname(x.Request.Host)) + strings.TrimSuffix(port, ":443")
+	if string(x.Request.Target) != "*" {
+		location += string(x.Request.Target)
+	}
+	x.Reply(from.RedirectToHTTPS.Status, nil)
+	x.Response.Header.Add("Location", []byte(location))
+	r.section(x.Request.Method+" "+string(x.Request.Target), row("listener", from.Name+", which has redirectToHTTPS, so no route is tried"))
+	r.reply(x)
+}
+
+func (r *report) routed(t *Table, x *exchange.Exchange, run *dryRun) {
+	winner := t.choose(x)
+	r.choice(t, x, winner)
 	if winner == nil {
 		x.Answer()
 	} else {
@@ -73,26 +104,23 @@ func (t *Table) Explain(w io.Writer, q Query) error {
 		x.Begin(chain)
 	}
 	if run.proxied {
-		out.upstreamRequest(x, &winner.config.Settings)
-		out.addedFields(x)
+		r.upstreamRequest(x, &winner.config.Settings)
+		r.addedFields(x)
 	} else {
-		out.reply(x)
+		r.reply(x)
 	}
-	text := queries.ReplaceAllFunc([]byte(out.String()), func(query []byte) []byte { return telemetry.Redact(query, t.cfg.CredentialParameters) })
-	_, err = w.Write(text)
-	return err
 }
 
 // queries finds them in a report, where the request's own may hold a key.
 var queries = regexp.MustCompile(`\?[^\s"]*`)
 
-// head writes the request as a client would.
-func (q *Query) head() (head []byte, host string, err error) {
+// head writes the request as a client would. The scheme is empty if the URL names none.
+func (q *Query) head() (head []byte, scheme, host string, err error) {
 	host, path := "localhost", q.URL
 	if !strings.HasPrefix(path, "/") && path != "*" {
-		if scheme, rest, found := strings.Cut(path, "://"); found && !strings.ContainsAny(scheme, "/?") {
-			if !strings.EqualFold(scheme, "http") && !strings.EqualFold(scheme, "https") {
-				return nil, "", fmt.Errorf("the URL %q is not http or https", q.URL)
+		if start, rest, found := strings.Cut(path, "://"); found && !strings.ContainsAny(start, "/?") {
+			if scheme = strings.ToLower(start); scheme != "http" && scheme != "https" {
+				return nil, "", "", fmt.Errorf("the URL %q is not http or https", q.URL)
 			}
 			path = rest
 		}
@@ -103,7 +131,7 @@ func (q *Query) head() (head []byte, host string, err error) {
 	lines := slices.Clone(q.Headers)
 	for _, line := range lines {
 		if name, _, found := strings.Cut(line, ":"); !found || !message.ValidName([]byte(name)) {
-			return nil, "", fmt.Errorf("the header %q is not of the form 'Name: value'", line)
+			return nil, "", "", fmt.Errorf("the header %q is not of the form 'Name: value'", line)
 		}
 	}
 	if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(strings.ToLower(line), "host:") }) {
@@ -111,13 +139,23 @@ func (q *Query) head() (head []byte, host string, err error) {
 	}
 	lines = slices.Insert(lines, 0, strings.ToUpper(q.Method)+" "+path+" HTTP/1.1")
 	if strings.ContainsAny(strings.Join(lines, ""), "\r\n") {
-		return nil, "", errors.New("the method, the URL or a header holds a line break")
+		return nil, "", "", errors.New("the method, the URL or a header holds a line break")
 	}
-	return []byte(strings.Join(lines, "\r\n") + "\r\n\r\n"), host, nil
+	return []byte(strings.Join(lines, "\r\n") + "\r\n\r\n"), scheme, host, nil
 }
 
-func (t *Table) listenerFor(name, host string) (*config.Listener, error) {
+func schemeOf(l *config.Listener) string {
+	if l.TLS != nil {
+		return "https"
+	}
+	return "http"
+}
+
+func (t *Table) listenerFor(name, scheme, host string) (*config.Listener, error) {
 	port := ":80"
+	if scheme == "https" {
+		port = ":443"
+	}
 	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
 		port = host[i:]
 	}
@@ -131,7 +169,8 @@ func (t *Table) listenerFor(name, host string) (*config.Listener, error) {
 	if name != "" {
 		return nil, fmt.Errorf("there is no listener %q; the configuration has %s", name, strings.Join(names, ", "))
 	}
-	return t.cfg.Listeners[0], nil
+	first := slices.IndexFunc(t.cfg.Listeners, func(l *config.Listener) bool { return schemeOf(l) == scheme })
+	return t.cfg.Listeners[max(first, 0)], nil
 }
 
 // dryRun stands for the client, the backend and the callback pool, all on the caller's goroutine.
