@@ -73,7 +73,7 @@ func TestDefaultsAreFilledIn(t *testing.T) {
 		OnClientClose: CloseCancel,
 		Timeouts:      Timeouts{Connect: 5 * time.Second, FirstByte: 5 * time.Minute, Idle: 5 * time.Minute, ClientIdle: time.Minute},
 		Backend: &Backend{
-			Name: "http://app", Pos: at, Implicit: true, Host: HostPreserve,
+			Name: "http://app", Pos: at, Implicit: true, Host: HostPreserve, Protocol: ProtocolAuto,
 			Pool:      Pool{MaxIdle: 10000, IdleTimeout: 90 * time.Second},
 			Balance:   Balance{Method: RoundRobin},
 			DNS:       DNS{Refresh: 10 * time.Second},
