@@ -183,3 +183,11 @@ func BenchmarkKnownCaller(b *testing.B) {
 		})
 	}
 }
+
+func TestTheQueryOfAKeySetsURLIsNotShown(t *testing.T) {
+	var shown strings.Builder
+	cfg := parse(t, `routes: [{auth: {jwt: {jwks: "https://idp.test/keys?code=s3cret"}}, respond: {}}]`)
+	if err := cfg.WriteEffective(&shown); err != nil || strings.Contains(shown.String(), "s3cret") {
+		t.Errorf("%v\n%s", err, &shown)
+	}
+}

@@ -92,6 +92,9 @@ func (j *JWT) checkSource(d *decoder) {
 		j.readPublicKeys(d)
 	case j.JWKS != nil:
 		checkKeyURL(d, "jwt.jwks", *j.JWKS)
+		if strings.Contains(j.JWKS.Value, "?") { // a query may hold the key to the key set
+			j.JWKS.Filled = []Span{{0, len(j.JWKS.Value)}}
+		}
 	case given:
 	case j.Issuer.Value == "":
 		d.fail(j.Pos, "jwt has no keys; add secret, publicKey or jwks, or an issuer whose URL leads to them")
