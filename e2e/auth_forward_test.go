@@ -64,9 +64,14 @@ defaults: {respond: {body: "in{header.X-User}"}}
 routes:
   - auth: {forward: {backend: judge, path: "{request.path}"}}
   - {path: /slow, auth: {forward: {backend: judge, path: /slow, timeout: 50ms}}}
+  - {path: /hasty, timeouts: {request: 50ms}, auth: {forward: {backend: judge, path: /slow, timeout: 1m}}}
   - {path: /down, auth: {forward: %q, required: false}}
   - {template: "/maybe/{status}", auth: {forward: {backend: judge, path: "/{params.status}", copyHeaders: X-User}, required: false}}`,
 			service.url, r.refusingURL())
+
+		late := g.get("/hasty")
+		g.expectProblem(late, 503, "auth_unavailable")
+		contains(r, "the logged error", g.logged(late.id()).Error, "forward.timeout")
 
 		reply := g.get("/302")
 		reply.expectField("Location", "https://login.test/")

@@ -69,3 +69,19 @@ routes:
 		expectRefusal(g.do(fetch), 429)
 	})
 }
+
+func TestALimitCountsByACredentialThatIsHiddenFromTheUpstream(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		g := r.start(`
+consumers: {app: {keys: [one, two]}}
+defaults: {backend: %q, rateLimit: {requests: 1, per: 1h, key: "{header.Authorization}"}}
+routes:
+  - {path: /keyed, auth: {apiKey: {header: Authorization}, hideCredentials: true}}
+  - {path: /asked, auth: {forward: %q, hideCredentials: true}}`, r.upstream().serve(echo).url, r.upstream().serve(says("")).url)
+		for _, path := range []string{"/keyed", "/asked"} {
+			g.get(path, "Authorization: Bearer one").seen().expectField("Authorization")
+			g.get(path, "Authorization: Bearer two").seen().expectField("Authorization")
+			g.get(path, "Authorization: Bearer one").expectStatus(429)
+		}
+	})
+}

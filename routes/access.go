@@ -1,6 +1,8 @@
 package routes
 
 import (
+	"slices"
+
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/filters/allowfrom"
@@ -8,6 +10,7 @@ import (
 	"tandem/internal/filters/auth"
 	"tandem/internal/filters/basic"
 	"tandem/internal/filters/forward"
+	"tandem/internal/filters/headers"
 	"tandem/internal/filters/jwt"
 	"tandem/internal/lasting"
 )
@@ -30,21 +33,54 @@ func (b *builder) auth() (filters []exchange.Filter) {
 	if len(kinds) > 0 {
 		filters = append(filters, auth.New(cfg, b.scope.Name(cfg.Realm), kinds))
 	}
-	var hide exchange.Filter
-	if cfg.HideCredentials {
-		hide = &auth.Hide{Carriers: carriers}
-	} else if b.scope.Redact {
-		hide = &auth.Hide{Carriers: carriers, Mask: "REDACTED"}
-	}
 	if cfg.Forward != nil {
 		asker := forward.New(cfg, b.scope)
-		asker.Service, asker.Hide = b.service(cfg.Forward), hide
-		return append(filters, asker)
-	}
-	if hide != nil {
-		filters = append(filters, hide)
+		asker.Service = b.service(cfg.Forward)
+		if replacesCredentials(cfg, carriers) {
+			asker.Hide = b.hider(carriers)
+		}
+		filters = append(filters, asker)
 	}
 	return filters
+}
+
+// hiding returns the filter that hides credentials, unless forward auth has had to run it already.
+func (b *builder) hiding() []exchange.Filter {
+	cfg := b.route.Auth
+	if cfg == nil {
+		return nil
+	}
+	_, carriers := b.kinds(cfg)
+	if hide := b.hider(carriers); hide != nil && !replacesCredentials(cfg, carriers) {
+		return []exchange.Filter{hide}
+	}
+	return nil
+}
+
+// hider returns nil if the credentials go on as they came.
+func (b *builder) hider(carriers []*auth.Carrier) exchange.Filter {
+	switch {
+	case b.route.Auth.HideCredentials:
+		return &auth.Hide{Carriers: carriers}
+	case b.scope.Redact:
+		return &auth.Hide{Carriers: carriers, Mask: "REDACTED"}
+	}
+	return nil
+}
+
+// replacesCredentials reports whether forward auth copies a field that hiding would remove.
+func replacesCredentials(cfg *config.Auth, carriers []*auth.Carrier) bool {
+	return cfg.Forward != nil && slices.ContainsFunc(cfg.Forward.CopyHeaders, func(copied string) bool {
+		return slices.ContainsFunc(credentialFields(carriers), func(name string) bool { return headers.PassesFor([]byte(copied), name) })
+	})
+}
+
+func credentialFields(carriers []*auth.Carrier) []string {
+	names := []string{"Authorization", "Cookie"}
+	for _, c := range carriers {
+		names = append(names, c.Header...)
+	}
+	return names
 }
 
 // kinds lists the kinds of credential in the order that they are tried, and where all of them are.
@@ -90,6 +126,9 @@ func shared[Settings, V any](b *builder, settings *Settings, create func(*lastin
 // service returns the way to the service of forward auth, or nil if the chain does not serve.
 func (b *builder) service(cfg *config.Forward) *exchange.Route {
 	settings := &config.Settings{Timeouts: config.Timeouts{Request: cfg.Timeout}}
+	if whole := b.route.Timeouts.Request; whole > 0 {
+		settings.Timeouts.Request = min(cfg.Timeout, whole)
+	}
 	to := destination(b.name+" (auth)", settings, cfg.Backend, b.scope)
 	if b.live == nil {
 		return nil

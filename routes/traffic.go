@@ -49,15 +49,16 @@ func (b *builder) preflight() []exchange.Filter {
 	return []exchange.Filter{b.corsPolicy().Preflights()}
 }
 
+// rateLimits ends with the hiding of credentials, since a limit's key may read one.
 func (b *builder) rateLimits() []exchange.Filter {
 	if b.route.RateLimit == nil {
-		return nil
+		return b.hiding()
 	}
 	at := ratelimit.Place{Owner: identity(b.route), Scope: b.scope, Redis: b.cfg.Redis}
 	if b.live != nil {
 		at.State = b.live.State
 	}
-	return []exchange.Filter{ratelimit.New(b.route.RateLimit, at)}
+	return append([]exchange.Filter{ratelimit.New(b.route.RateLimit, at)}, b.hiding()...)
 }
 
 // identity tells a route from all others wherever it stands in the file: by its name, or else by what

@@ -15,10 +15,7 @@ import (
 // A plain set does that by itself, but an add does not, nor does a set whose condition fails.
 // Credentials are the client's to send, and so is a field that the edit's condition asks about.
 func (b *builder) dropVouched(carriers []*auth.Carrier) []exchange.Filter {
-	credentials := []string{"Authorization", "Cookie"}
-	for _, c := range carriers {
-		credentials = append(credentials, c.Header...)
-	}
+	credentials := credentialFields(carriers)
 	var vouched []config.Text
 	for _, edit := range b.route.RequestHeaders {
 		conditions, fields := slices.Concat(edit.When, edit.Unless), edit.Add

@@ -22,7 +22,10 @@ const (
 	cookieNote = "forward-cookie"
 )
 
-var errRefused = errors.New("the service of auth.forward refused the request")
+var (
+	errRefused = errors.New("the service of auth.forward refused the request")
+	errLate    = errors.New("auth.forward: no reply within forward.timeout, or the route's timeouts.request if that is shorter")
+)
 
 var (
 	// withheld are about the client's body or the resource that it wants, and would change what the
@@ -109,6 +112,8 @@ func (f *Filter) decide(x *exchange.Exchange, call *exchange.SubCall) exchange.V
 	answer := &call.Exchange.Response
 	reason, cause := call.Exchange.Reason()
 	switch status := answer.Status; {
+	case reason == exchange.RequestTimeout:
+		return x.Refuse(exchange.AuthUnavailable, errLate)
 	case reason != exchange.Complete && cause != nil:
 		return x.Refuse(exchange.AuthUnavailable, fmt.Errorf("auth.forward: %s: %w", reason, cause))
 	case reason != exchange.Complete:
