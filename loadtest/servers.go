@@ -1,13 +1,16 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"tandem/loadtest/internal/baseline"
+	"tandem/loadtest/internal/composer"
 	"tandem/loadtest/internal/origin"
 	"tandem/loadtest/internal/paper"
 )
@@ -19,7 +22,7 @@ func originCommand() *cobra.Command {
 	var delay time.Duration
 	cmd := &cobra.Command{
 		Use:   "origin",
-		Short: "Serve the upstream of the test plans (/fast, /large, /slow, /echo) until Ctrl-C",
+		Short: "Serve the upstream of the test plans (/fast, /large, /slow, /echo, /composed) until Ctrl-C",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := errors.Join(loopback("listen", listen), within("delay", delay, 0, time.Hour)); err != nil {
@@ -69,5 +72,28 @@ func baselineCommand() *cobra.Command {
 	flags.StringVar(&config.Listen, "listen", "127.0.0.1:8080", "loopback `address` to serve")
 	flags.StringVar(&config.Upstream, "upstream", originAddress, "loopback `address` of the upstream")
 	flags.IntVar(&config.Threads, "threads", paper.Full().Threads, "handler threads")
+	return cmd
+}
+
+func errgroupCommand() *cobra.Command {
+	var listen, upstream string
+	cmd := &cobra.Command{
+		Use:   "errgroup",
+		Short: "Serve the hand-written composition (/fast/1, /slow/1) in front of the origin until Ctrl-C",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := errors.Join(loopback("listen", listen), loopback("upstream", upstream)); err != nil {
+				return err
+			}
+			server := &http.Server{Addr: listen, Handler: composer.New(upstream), ReadHeaderTimeout: 10 * time.Second}
+			defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
+			if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:8080", "loopback `address` to serve")
+	cmd.Flags().StringVar(&upstream, "upstream", originAddress, "loopback `address` of the origin")
 	return cmd
 }

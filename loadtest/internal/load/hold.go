@@ -17,16 +17,29 @@ import (
 // listen backlog, so that no connection waits for a retransmitted SYN.
 const holdWindow = 100
 
+// Waiters describes requests for /held/{id}, with ids from 0.
+type Waiters struct {
+	Count int
+	Calls int                    // how many calls to the origin each one causes
+	Reply func(id string) []byte // what each must get in the end
+}
+
+// Relayed is count requests that a proxy passes on as they are.
+func Relayed(count int) Waiters {
+	return Waiters{Count: count, Calls: 1, Reply: func(id string) []byte { return []byte(id) }}
+}
+
 // Held is a set of requests, one on each connection, that the origin has not answered.
 type Held struct {
 	upstream *origin.Origin
+	waiters  Waiters
 	conns    []net.Conn
 }
 
-// Hold sends count requests through the proxy at address and returns once upstream has them all.
-func (c Client) Hold(ctx context.Context, address string, upstream *origin.Origin, count int) (*Held, error) {
-	h := &Held{upstream: upstream}
-	if err := h.open(ctx, c.dialer(), address, count); err != nil {
+// Hold sends the requests through the proxy at address and returns once upstream has all their calls.
+func (c Client) Hold(ctx context.Context, address string, upstream *origin.Origin, waiters Waiters) (*Held, error) {
+	h := &Held{upstream: upstream, waiters: waiters}
+	if err := h.open(ctx, c.dialer(), address, waiters.Count); err != nil {
 		h.Close()
 		return nil, err
 	}
@@ -62,12 +75,12 @@ func (h *Held) open(ctx context.Context, dial dialFunc, address string, count in
 }
 
 func (h *Held) awaitArrival(ctx context.Context, count int) error {
-	for start := time.Now(); h.upstream.Held() < count; time.Sleep(time.Millisecond) {
+	for start := time.Now(); h.upstream.Held() < count*h.waiters.Calls; time.Sleep(time.Millisecond) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if time.Since(start) > requestTimeout {
-			return fmt.Errorf("only %d of the first %d requests reached the origin", h.upstream.Held(), len(h.conns))
+			return fmt.Errorf("only %d of the first %d requests reached the origin", h.upstream.Held()/h.waiters.Calls, len(h.conns))
 		}
 	}
 	return nil
@@ -83,7 +96,7 @@ func (h *Held) Release(ctx context.Context) (failed int64) {
 		_ = conn.SetReadDeadline(deadline) // it fails on a closed connection, and then so does the read
 		reader.Reset(conn)
 		response, err := http.ReadResponse(reader, nil)
-		if err != nil || expect(response, []byte(strconv.Itoa(id))) != nil {
+		if err != nil || expect(response, h.waiters.Reply(strconv.Itoa(id))) != nil {
 			failed++
 		}
 	}

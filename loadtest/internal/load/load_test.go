@@ -45,7 +45,7 @@ func TestReleaseCountsTheRequestsThatGetAnotherReply(t *testing.T) {
 	}))
 	defer proxy.Close()
 
-	held, err := Client{}.Hold(t.Context(), proxy.Listener.Addr().String(), upstream, count)
+	held, err := Client{}.Hold(t.Context(), proxy.Listener.Addr().String(), upstream, Relayed(count))
 	if err != nil {
 		t.Fatal(err)
 	}

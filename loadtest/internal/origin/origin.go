@@ -35,6 +35,9 @@ func Body(size int) []byte {
 //	/echo       the request's body, up to 16 MiB
 //	/slow/echo  the same after the delay
 //	/held/{id}  the id, after the next Release
+//	/composed   JSON at once, in place of a composed route
+//
+// /fast/{id}/{part}, /slow/{id}/{part} and /held/{id}/{part} give one of Parts, at the same times.
 type Origin struct {
 	listener net.Listener
 	server   *http.Server
@@ -56,18 +59,29 @@ func Listen(address string, delay time.Duration) (*Origin, error) {
 	mux.HandleFunc("/fast", func(w http.ResponseWriter, _ *http.Request) { reply(w, small) })
 	mux.HandleFunc("/large", func(w http.ResponseWriter, _ *http.Request) { reply(w, large) })
 	wait := Unlimited(func() time.Duration { return delay })
-	mux.HandleFunc("/slow", func(w http.ResponseWriter, r *http.Request) {
-		if wait(r.Context()) == nil {
-			reply(w, small)
+	slow := func(answer http.HandlerFunc) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if wait(r.Context()) == nil {
+				answer(w, r)
+			}
 		}
-	})
-	mux.HandleFunc("/slow/echo", func(w http.ResponseWriter, r *http.Request) {
-		if wait(r.Context()) == nil {
-			echo(w, r)
-		}
-	})
+	}
+	mux.HandleFunc("/slow", slow(func(w http.ResponseWriter, _ *http.Request) { reply(w, small) }))
+	mux.HandleFunc("/slow/echo", slow(echo))
 	mux.HandleFunc("/echo", echo)
-	mux.HandleFunc("/held/{id}", o.hold)
+	mux.HandleFunc("/held/{id}", func(w http.ResponseWriter, r *http.Request) {
+		if o.hold(r) {
+			reply(w, []byte(r.PathValue("id")))
+		}
+	})
+	mux.HandleFunc("/composed", composed)
+	mux.HandleFunc("/fast/{id}/{part}", part)
+	mux.HandleFunc("/slow/{id}/{part}", slow(part))
+	mux.HandleFunc("/held/{id}/{part}", func(w http.ResponseWriter, r *http.Request) {
+		if o.hold(r) {
+			part(w, r)
+		}
+	})
 	o.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go func() { _ = o.server.Serve(listener) }() // it returns when Close is called
 	return o, nil
@@ -90,17 +104,18 @@ func (o *Origin) Release() {
 // Close drops the listener and every connection.
 func (o *Origin) Close() error { return o.server.Close() }
 
-func (o *Origin) hold(w http.ResponseWriter, r *http.Request) {
+// hold waits for the next Release, and reports false if the client leaves first.
+func (o *Origin) hold(r *http.Request) bool {
 	o.mu.Lock()
 	release := o.release
 	o.mu.Unlock()
 	o.held.Add(1)
+	defer o.held.Add(-1)
 	select {
 	case <-release:
-		o.held.Add(-1)
-		reply(w, []byte(r.PathValue("id")))
+		return true
 	case <-r.Context().Done():
-		o.held.Add(-1)
+		return false
 	}
 }
 
@@ -113,8 +128,10 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	reply(w, body)
 }
 
-func reply(w http.ResponseWriter, body []byte) {
-	w.Header().Set("Content-Type", "text/plain")
+func reply(w http.ResponseWriter, body []byte) { replyAs(w, "text/plain", body) }
+
+func replyAs(w http.ResponseWriter, mediaType string, body []byte) {
+	w.Header().Set("Content-Type", mediaType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	_, _ = w.Write(body) // a client that has left is the load generator's to count
 }

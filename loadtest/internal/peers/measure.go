@@ -21,9 +21,10 @@ var errTooLittleCPU = errors.New("the proxy used too little CPU time to measure"
 // bench is what all runs share.
 type bench struct {
 	logs        string
+	scratch     string // removed when the run ends
 	core        string
 	duration    time.Duration
-	static      proxies.Server
+	static      proxies.StaticOrigin
 	certificate *proxies.Certificate
 	hidePaths   *strings.Replacer // keeps this machine's folders out of the report
 }
@@ -42,6 +43,11 @@ type measurement func(context.Context, trial) error
 
 // start returns a warmed-up proxy that has relayed the origin's reply of this size from path.
 func (t trial) start(ctx context.Context, setup proxies.Setup, path string, size int) (proxies.Server, error) {
+	return t.startFor(ctx, setup, path, origin.Body(size))
+}
+
+// startFor returns a warmed-up proxy that has answered path with want.
+func (t trial) startFor(ctx context.Context, setup proxies.Setup, path string, want []byte) (proxies.Server, error) {
 	setup.Dir, setup.Cores = t.dir, t.core
 	if t.client.Roots != nil {
 		setup.TLS = t.certificate
@@ -50,9 +56,10 @@ func (t trial) start(ctx context.Context, setup proxies.Setup, path string, size
 	if err != nil {
 		return server, err
 	}
-	url, want := server.URL(path), origin.Body(size)
-	// Traefik listens before it has its routes.
-	err = server.Await(ctx, func() error { return t.client.Check(ctx, url, want, 1, 1) })
+	url := server.URL(path)
+	if t.program.Name == proxies.Traefik.Name { // it listens before it has its routes
+		err = server.Await(ctx, func() error { return t.client.Check(ctx, url, want, 1, 1) })
+	}
 	if err == nil {
 		err = t.client.Check(ctx, url, want, largeConnections, 4)
 	}
@@ -155,25 +162,29 @@ func addedLatency(ctx context.Context, t trial) error {
 }
 
 // silentOrigin starts the upstream that holds requests. Both of their ends are in this process.
-func silentOrigin(count int) (*origin.Origin, error) {
+func silentOrigin(waiters load.Waiters) (*origin.Origin, error) {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		return nil, err
 	}
-	if need := uint64(2*count + 1000); limit.Cur < need {
-		return nil, fmt.Errorf("%d held requests need %d descriptors and the limit is %d; raise it with ulimit -n", count, need, limit.Cur)
+	if need := uint64((1+waiters.Calls)*waiters.Count + 1000); limit.Cur < need {
+		return nil, fmt.Errorf("%d held requests need %d descriptors and the limit is %d; raise it with ulimit -n", waiters.Count, need, limit.Cur)
 	}
 	return origin.Listen("127.0.0.1:0", 0)
 }
 
-func heldMemory(count int) measurement {
+func startRelaying(ctx context.Context, t trial, upstream string) (proxies.Server, error) {
+	return t.start(ctx, proxies.Forward(upstream), "/fast", origin.SmallBytes)
+}
+
+func heldMemory(waiters load.Waiters, start func(ctx context.Context, t trial, upstream string) (proxies.Server, error)) measurement {
 	return func(ctx context.Context, t trial) error {
-		upstream, err := silentOrigin(count)
+		upstream, err := silentOrigin(waiters)
 		if err != nil {
 			return err
 		}
 		defer upstream.Close()
-		server, err := t.start(ctx, proxies.Forward(upstream.Address()), "/fast", origin.SmallBytes)
+		server, err := start(ctx, t, upstream.Address())
 		if err != nil {
 			return err
 		}
@@ -183,9 +194,9 @@ func heldMemory(count int) measurement {
 		if err != nil {
 			return err
 		}
-		err = t.whileHeld(ctx, server, upstream, count, func() error {
+		err = t.whileHeld(ctx, server, upstream, waiters, func() error {
 			holding, err := server.Usage()
-			t.sample.Values[kibPerHeld] = float64(holding.Resident-idle.Resident) / float64(count) / (1 << 10)
+			t.sample.Values[kibPerHeld] = float64(holding.Resident-idle.Resident) / float64(waiters.Count) / (1 << 10)
 			t.sample.Values[residentMiB] = float64(holding.Resident) / (1 << 20)
 			return err
 		})
@@ -194,7 +205,7 @@ func heldMemory(count int) measurement {
 		}
 
 		// The dump ends the process, so it cannot be taken from the requests whose replies are checked.
-		held, err := t.client.Hold(ctx, server.Address, upstream, count)
+		held, err := t.client.Hold(ctx, server.Address, upstream, waiters)
 		if err != nil {
 			return err
 		}
@@ -205,9 +216,9 @@ func heldMemory(count int) measurement {
 	}
 }
 
-// whileHeld calls observe with count requests waiting, then releases them and counts the wrong replies.
-func (t trial) whileHeld(ctx context.Context, server proxies.Server, upstream *origin.Origin, count int, observe func() error) error {
-	held, err := t.client.Hold(ctx, server.Address, upstream, count)
+// whileHeld calls observe with the requests waiting, then releases them and counts the wrong replies.
+func (t trial) whileHeld(ctx context.Context, server proxies.Server, upstream *origin.Origin, waiters load.Waiters, observe func() error) error {
+	held, err := t.client.Hold(ctx, server.Address, upstream, waiters)
 	if err != nil {
 		return err
 	}
@@ -221,7 +232,7 @@ func (t trial) whileHeld(ctx context.Context, server proxies.Server, upstream *o
 }
 
 func fastWhileHeld(ctx context.Context, t trial) error {
-	upstream, err := silentOrigin(manyHeld)
+	upstream, err := silentOrigin(load.Relayed(manyHeld))
 	if err != nil {
 		return err
 	}
@@ -243,7 +254,7 @@ func fastWhileHeld(ctx context.Context, t trial) error {
 		return err
 	}
 	t.sample.Values[idleP99Millis] = milliseconds(idle.P99)
-	return t.whileHeld(ctx, server, upstream, manyHeld, func() error {
+	return t.whileHeld(ctx, server, upstream, load.Relayed(manyHeld), func() error {
 		busy, err := load.Paced(ctx, server.URL("/fast"), pacedRate, t.duration)
 		t.record(busy)
 		return err

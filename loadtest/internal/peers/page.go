@@ -150,10 +150,7 @@ func (r results) section(s scenario, kinds []proxies.Kind) report.Section {
 		samples := r.samplesOf(s, kind)
 		cells := []string{kind.Name}
 		for _, c := range s.columns {
-			if kind.Model == "" {
-				c.limit = 0 // the targets are the gateway's
-			}
-			cells = append(cells, c.cell(samples))
+			cells = append(cells, c.heldTo(kind).cell(samples))
 		}
 		trouble := r.trouble(kind, samples)
 		section.Table.Rows = append(section.Table.Rows, report.Row{Cells: append(cells, cmp.Or(trouble, "none")), Flawed: trouble != ""})

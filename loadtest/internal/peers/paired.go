@@ -29,6 +29,7 @@ const (
 type variant struct {
 	load.Player
 	server  proxies.Server
+	origin  *ownOrigin    // nil when it calls the shared one
 	opening time.Duration // CPU time that goes on opening the load's connections for each pair, and is not charged
 	between time.Duration // CPU time used between its turns in this pair
 	// tickless is set for a variant that has work by the clock and defers none, and is its like without that work.
@@ -39,6 +40,13 @@ type variant struct {
 	errors   int64
 	rates    []float64 // requests per CPU-second in each measured second
 	failure  error     // why it dropped out
+}
+
+func (v *variant) stop() {
+	v.server.Stop()
+	if v.origin != nil {
+		v.origin.Stop()
+	}
 }
 
 // startVariant starts the proxy in a folder of its own, and gives it the keepalive load on path.

@@ -20,7 +20,7 @@ import (
 )
 
 var contenders = []proxies.Kind{
-	proxies.Extended, proxies.Fused, proxies.HAProxy, proxies.Nginx, proxies.Caddy, proxies.Traefik, proxies.TCPRelay,
+	proxies.Extended, proxies.Fused, proxies.HAProxy, proxies.Nginx, proxies.Caddy, proxies.Traefik, proxies.TCPRelay, proxies.Errgroup,
 }
 
 // Contenders lists the names that Options.Only accepts.
@@ -86,7 +86,7 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 	if err != nil {
 		return err
 	}
-	b := bench{logs: filepath.Join(options.Out, "runs"), duration: options.Duration}
+	b := bench{logs: filepath.Join(options.Out, "runs"), scratch: scratch, duration: options.Duration}
 	if err := os.MkdirAll(b.logs, 0o755); err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func Run(ctx context.Context, options Options, out, progress io.Writer) error {
 				continue
 			}
 			all.Samples = append(all.Samples, b.round(ctx, s, all.Programs, round, func(m sample) {
-				fmt.Fprintf(progress, "round %d/%d  %-10s %-10s %s\n", round, options.Rounds, s.name, m.Contender, s.describe(m))
+				fmt.Fprintf(progress, "round %d/%d  %-15s %-10s %s\n", round, options.Rounds, s.name, m.Contender, s.describe(m))
 			})...)
 		}
 	}

@@ -90,6 +90,36 @@ func TestAFloorIsMetOnlyByACleanIntervalAboveIt(t *testing.T) {
 	}
 }
 
+func TestKeepAliveHoldsEachModelToItsOwnTargetAndNoPeerToAny(t *testing.T) {
+	var r results
+	for name, rate := range map[string]float64{"extended": 90, "fused": 100, "haproxy": 100, "caddy": 20, "traefik": 32} {
+		s := rated(name, rate, 0)
+		s.Rates, s.Pairs = slices.Repeat([]float64{rate}, 6), map[metric][]float64{}
+		r.Samples = append(r.Samples, s)
+	}
+	addRatios(r.Samples)
+	var got []string
+	for _, row := range r.section(scenarios()[0], contenders[:3]).Table.Rows {
+		got = append(got, strings.Join(row.Cells[2:4], ", "))
+	}
+	if want := []string{"0.90 met, 2.81 missed", "1.00 missed, 3.12 met", "1.00, 3.12"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestEachWorkloadHasOnlyThePeersThatCanDoItsJob(t *testing.T) {
+	want := map[string]string{
+		"keepalive": "haproxy nginx caddy traefik tcp-relay", "https": "haproxy nginx caddy traefik", "routes": "haproxy nginx", "costs": "",
+		"compose": "errgroup", "compose-latency": "errgroup", "compose-held": "errgroup", "cache": "nginx",
+	}
+	for _, s := range scenarios() {
+		got := proxies.Names(slices.DeleteFunc(slices.Clone(contenders), func(k proxies.Kind) bool { return !s.suits(k) }))
+		if peers, listed := want[s.name]; listed && !slices.Equal(got, strings.Fields("extended fused "+peers)) {
+			t.Errorf("%s: got %v", s.name, got)
+		}
+	}
+}
+
 func TestErrorsAndMissingPeersAreShown(t *testing.T) {
 	r := results{
 		Roster:  proxies.Roster{Missing: map[string]string{"caddy": "install it"}},

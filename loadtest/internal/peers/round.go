@@ -71,7 +71,7 @@ func (r race) run(ctx context.Context, pairs int, trials []trial) []error {
 	for i, t := range trials {
 		entered[i], failures[i] = r.enter(ctx, t)
 		for _, v := range entered[i] {
-			defer v.server.Stop()
+			defer v.stop()
 		}
 		if failures[i] == nil {
 			field = append(field, entered[i]...)
@@ -102,6 +102,9 @@ func (r race) run(ctx context.Context, pairs int, trials []trial) []error {
 func addRatios(round []sample) {
 	addRatio(round, ratioToBest, perCPUSecond, proxies.HAProxy.Name, proxies.Nginx.Name)
 	addRatio(round, ratioToCaddy, perCPUSecond, proxies.Caddy.Name)
+	addRatio(round, ratioToGoPeers, perCPUSecond, proxies.Caddy.Name, proxies.Traefik.Name)
+	addRatio(round, ratioToNginx, perCPUSecond, proxies.Nginx.Name)
+	addRatio(round, ratioToErrgroup, perCPUSecond, proxies.Errgroup.Name)
 	addRatio(round, memoryToCaddy, kibPerHeld, proxies.Caddy.Name)
 }
 

@@ -15,15 +15,17 @@ import (
 const fewRoutes, manyRoutes = 10, 10000
 
 func routesScenario() scenario {
+	const dearer = 1.1
 	return scenario{
 		workload: "routes", name: "routes", title: fmt.Sprintf("%d against %s routes", fewRoutes, humanize.Comma(manyRoutes)),
 		method: fmt.Sprintf("Each route is a path prefix. wrk does the same work for both tables: it sends %s different paths, "+
 			"spread evenly over the routes. %s", humanize.Comma(manyRoutes), pairedMethod),
-		routed: true,
+		peers:  []proxies.Kind{proxies.HAProxy, proxies.Nginx},
+		target: fmt.Sprintf("a request costs at most %g× as much with many routes as with few, so many ÷ few is at least %.3f.", dearer, 1/dearer),
 		columns: []column{
 			{metric: perCPUSecond, head: "requests per CPU-second, many routes", spread: true, plot: higher},
 			{metric: fewRoutesRate, head: "the same, few routes", spread: true},
-			{metric: keptOfFewRoutes, head: "many ÷ few (95%)", spread: true, plot: higher},
+			{metric: keptOfFewRoutes, head: "many ÷ few (95%)", spread: true, plot: higher, limit: 1 / dearer, floor: true},
 			{metric: ratioToBest, head: "many, " + pairedToBest, spread: true},
 			{metric: startSeconds, head: "seconds to start and warm up"},
 		},

@@ -20,6 +20,10 @@ const (
 	perCPUSecond    metric = "requestsPerCPUSecond"
 	ratioToBest     metric = "ratioToBestOfHAProxyAndNginx"
 	ratioToCaddy    metric = "ratioToCaddy"
+	ratioToGoPeers  metric = "ratioToBestOfCaddyAndTraefik"
+	ratioToNginx    metric = "ratioToNginx"
+	ratioToErrgroup metric = "ratioToErrgroup"
+	callsPerRequest metric = "originCallsPerRequest"
 	memoryToCaddy   metric = "ratioToCaddysGrowth"
 	perSecond       metric = "requestsPerSecond"
 	cpuMicros       metric = "cpuMicrosecondsPerRequest"
@@ -52,6 +56,17 @@ type column struct {
 	plot   string  // when set, the metric is plotted, and this says which way is better
 	limit  float64 // when set, the most that the gateway's figure should be
 	floor  bool    // the limit is the least instead
+	fused  float64 // when set, the limit for the fused model
+}
+
+// heldTo returns the column with the limit that applies to kind. The targets are only the gateway's.
+func (c column) heldTo(kind proxies.Kind) column {
+	if kind.Model == "" {
+		c.limit = 0
+	} else if kind.Model == proxies.Fused.Model && c.fused != 0 {
+		c.limit = c.fused
+	}
+	return c
 }
 
 const higher, lower = "higher is better", "lower is better"
@@ -69,11 +84,12 @@ type scenario struct {
 	name     string
 	title    string
 	method   string
-	routed   bool          // the proxy must read the path
-	own      bool          // only the gateway takes part
-	secure   bool          // the proxy serves TLS
-	tool     *process.Tool // a generator that only this scenario needs
-	steady   bool          // its figures vary so little that it runs only in every third round
+	routed   bool           // the proxy must read the path
+	own      bool           // only the gateway takes part
+	peers    []proxies.Kind // when set, only these take part beside the gateway
+	secure   bool           // the proxy serves TLS
+	tool     *process.Tool  // a generator that only this scenario needs
+	steady   bool           // its figures vary so little that it runs only in every third round
 	target   string
 	columns  []column
 	// One of these is set.
@@ -82,7 +98,13 @@ type scenario struct {
 }
 
 func (s scenario) suits(kind proxies.Kind) bool {
-	return (!kind.Relay || !s.routed && !s.secure) && (!s.own || kind.Model != "")
+	switch {
+	case kind.Model != "":
+		return true
+	case s.own || s.peers != nil:
+		return slices.Contains(proxies.Names(s.peers), kind.Name)
+	}
+	return !kind.Composer && (!kind.Relay || !s.routed && !s.secure)
 }
 
 // describe is a sample in a line of progress.
@@ -122,12 +144,7 @@ func scenarios() []scenario {
 		{metric: perSecond, head: "requests/s"},
 	}
 	return []scenario{
-		{
-			workload: "keepalive", name: "keepalive", title: "1 KiB replies on kept-alive connections",
-			method:  fmt.Sprintf("wrk keeps %d connections busy. %s p99 and requests/s are from a further, unbroken second.", connections, pairedMethod),
-			columns: append([]column{rateColumn, {metric: ratioToBest, head: pairedToBest, spread: true}}, throughput[2:]...),
-			race:    &race{enter: enterKeepAlive, conclude: unbrokenSecond},
-		},
+		keepAliveScenario(throughput[2:]),
 		{
 			workload: "connect", name: "connect", title: "A new connection for each request",
 			method: fmt.Sprintf("wrk runs %d clients that send Connection: close. The HTTP proxies keep their upstream "+
@@ -173,6 +190,26 @@ func scenarios() []scenario {
 		handshakeScenario(),
 		heldTLSScenario(),
 		costsScenario(),
+		composeScenario(),
+		composeLatencyScenario(),
+		composeHeldScenario(),
+		cacheScenario(),
+	}
+}
+
+func keepAliveScenario(further []column) scenario {
+	const extended, fused, overGoPeers = 0.85, 1.05, 3.0
+	return scenario{
+		workload: "keepalive", name: "keepalive", title: "1 KiB replies on kept-alive connections",
+		method: fmt.Sprintf("wrk keeps %d connections busy. %s p99 and requests/s are from a further, unbroken second.", connections, pairedMethod),
+		target: fmt.Sprintf("extended at least %g× and fused at least %g× the better of HAProxy and nginx; both at least %g× the better of "+
+			"Caddy and Traefik.", extended, fused, overGoPeers),
+		columns: append([]column{
+			rateColumn,
+			{metric: ratioToBest, head: pairedToBest, spread: true, limit: extended, fused: fused, floor: true},
+			{metric: ratioToGoPeers, head: "× better of Caddy, Traefik (95%)", spread: true, limit: overGoPeers, floor: true},
+		}, further...),
+		race: &race{enter: enterKeepAlive, conclude: unbrokenSecond},
 	}
 }
 
@@ -189,6 +226,6 @@ func heldScenario(count int) scenario {
 			{metric: goroutines, head: "goroutines"},
 		},
 		steady:  true,
-		measure: heldMemory(count),
+		measure: heldMemory(load.Relayed(count), startRelaying),
 	}
 }

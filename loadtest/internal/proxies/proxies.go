@@ -31,6 +31,8 @@ type Kind struct {
 	Model string
 	// Relay marks a proxy that copies bytes to its first backend and reads no HTTP.
 	Relay bool
+	// Composer marks this program's own errgroup command, which serves only Setup.Compose.
+	Composer bool
 
 	tool    process.Tool
 	files   []string // templates under configs/, written under the same names
@@ -68,6 +70,7 @@ var (
 		Name: "tcp-relay", Relay: true, tool: haproxyTool, version: "-v",
 		files: []string{"tcp-relay.cfg"}, args: []string{"-db", "-f", "tcp-relay.cfg"},
 	}
+	Errgroup = Kind{Name: "errgroup", Composer: true}
 )
 
 func gateway(model string) Kind {
@@ -90,7 +93,11 @@ func (k Kind) Locate(gatewayPath string) (Program, error) {
 	if k.Model != "" {
 		return Program{k, gatewayPath}, nil
 	}
-	path, err := k.tool.Find()
+	find := k.tool.Find
+	if k.Composer {
+		find = os.Executable
+	}
+	path, err := find()
 	return Program{k, path}, err
 }
 
@@ -106,6 +113,10 @@ type Setup struct {
 	Backends []Backend
 	Routes   []Route
 	TLS      *Certificate // when set, the proxy serves HTTP/1.1 and HTTP/2 over TLS; a relay cannot
+	// Compose replaces the routes with GET /{pace}/{id}, which gives origin.Composed from the first backend.
+	Compose bool
+	// CacheDir, when set, turns on the cache of the gateway or nginx. nginx keeps its files there.
+	CacheDir string
 	Tuning
 }
 
@@ -163,6 +174,7 @@ type values struct {
 	MaxConnections int
 	Root           bool
 	SmallBody      string
+	Parts          map[string]string // bodies by path
 }
 
 // Start writes the configuration and returns once the proxy accepts connections.
@@ -181,6 +193,9 @@ func (p Program) start(ctx context.Context, v values) (Server, error) {
 	v.Model, v.MaxConnections, v.Root = p.Model, MaxConnections, os.Geteuid() == 0
 	if err := p.writeConfig(dir, v); err != nil {
 		return Server{}, err
+	}
+	if p.Composer {
+		p.args = []string{"errgroup", "--listen", v.Listen, "--upstream", v.Backends[0].Addresses[0]}
 	}
 	running, err := process.Serve(ctx, process.Spec{
 		Command: append([]string{p.path}, p.args...),

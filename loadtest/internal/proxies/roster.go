@@ -47,7 +47,7 @@ func Muster(ctx context.Context, kinds []Kind, gateway, scratch string, progress
 			fmt.Fprintf(progress, "leaving out %s: %v\n", kind.Name, err)
 			continue
 		}
-		if kind.Model == "" && !kind.Relay {
+		if kind.Model == "" && !kind.Relay && !kind.Composer {
 			r.Versions[kind.Name] = program.Version(ctx)
 		}
 		r.Programs = append(r.Programs, program)

@@ -25,6 +25,16 @@ backends:
     {{- end}}
 {{- end}}
 routes:
+{{- if .Compose}}
+{{- $backend := (index .Backends 0).Name}}
+  - template: "/{pace}/{id}"
+    compose:
+      calls:
+        user: {backend: {{$backend}}, path: "/{params.pace}/{params.id}/user", pick: [id, name, email], into: user}
+        orders: {backend: {{$backend}}, path: "/{params.pace}/{params.id}/orders", into: orders}
+        account: {backend: {{$backend}}, path: "/{params.pace}/{params.id}/account", into: account}
+{{- else}}
 {{- range .Routes}}
-  - {path: "{{.Prefix}}", backend: {{.Backend}}{{range $.Route}}, {{.}}{{end}}}
+  - {path: "{{.Prefix}}", backend: {{.Backend}}{{range $.Route}}, {{.}}{{end}}{{if $.CacheDir}}, cache: {}{{end}}}
+{{- end}}
 {{- end}}
