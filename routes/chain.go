@@ -36,8 +36,8 @@ type builder struct {
 	live *Live
 }
 
-// chain builds the filters that the route uses, and its action unless that is a backend. Response
-// halves run from the last filter to the first.
+// chain builds the filters that the route uses, and its action unless that is a backend. A
+// composition is a last filter that always replies. Response halves run from the last filter to the first.
 func (b *builder) chain(matched *pattern) *exchange.Route {
 	route, scope := b.route, b.scope
 	filters := slices.Concat(b.replyEdits(), b.corsFields(), b.allowFrom(), b.preflight(), b.auth(), b.rateLimits())
@@ -51,6 +51,9 @@ func (b *builder) chain(matched *pattern) *exchange.Route {
 		filters = append(filters, headers.Request(route.RequestHeaders, scope))
 	}
 	filters = append(filters, b.cache()...)
+	if route.Compose != nil {
+		filters = append(filters, b.compose())
+	}
 	chain := &exchange.Route{Name: b.name, Settings: &route.Settings, Filters: filters}
 	switch {
 	case route.Respond != nil:

@@ -78,6 +78,9 @@ func settings(route *config.Route) []string {
 	if route.Proxies() {
 		lines = append(lines, proxySettings(&route.Settings)...)
 	}
+	if route.Compose != nil {
+		lines = append(lines, composeRows(route)...)
+	}
 	if route.Files != nil {
 		lines = append(lines, filesRow(route))
 	}

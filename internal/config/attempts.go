@@ -89,8 +89,8 @@ type Mirror struct {
 // Proxies reports whether the action sends requests upstream.
 func (s *Settings) Proxies() bool { return s.Backend != nil || len(s.Split) > 0 }
 
-func (s *Settings) hasAction() bool {
-	return s.Proxies() || s.Respond != nil || s.Redirect != nil || s.Files != nil
+func (r *Route) hasAction() bool {
+	return r.Proxies() || r.Respond != nil || r.Redirect != nil || r.Files != nil || r.Compose != nil
 }
 
 // checkAttempts finds the settings of a route that contradict each other. What a route only
@@ -98,15 +98,19 @@ func (s *Settings) hasAction() bool {
 func (d *decoder) checkAttempts(r *Route, inherited *Settings) {
 	ownRetry, ownHedge := r.Retry != nil && r.Retry != inherited.Retry, r.Hedge != nil && r.Hedge != inherited.Hedge
 	if !r.Proxies() {
-		const unused = "%s has no effect on a route with no backend or split; remove it"
+		const unused = "%s has no effect on a route with no backend or split; %s"
+		fix := "remove it"
+		if r.Compose != nil {
+			fix = "put it on the calls that need it"
+		}
 		if ownRetry {
-			d.fail(r.Retry.Pos, unused, "retry")
+			d.fail(r.Retry.Pos, unused, "retry", fix)
 		}
 		if ownHedge {
-			d.fail(r.Hedge.Pos, unused, "hedge")
+			d.fail(r.Hedge.Pos, unused, "hedge", fix)
 		}
 		if r.Mirror != nil && r.Mirror != inherited.Mirror {
-			d.fail(r.Mirror.Pos, unused, "mirror")
+			d.fail(r.Mirror.Pos, unused, "mirror", "remove it")
 		}
 		return
 	}

@@ -23,9 +23,11 @@ func checkNamed(name string) check {
 		"backendHost":   checkBackendHost,
 		"balanceMethod": checkBalanceMethod,
 		"editable":      checkEditable,
+		"fieldPath":     checkFieldPath,
 		"fileName":      checkFileName,
 		"filled":        checkFilled,
 		"folder":        checkFolder,
+		"forwardable":   checkForwardable,
 		"header":        checkHeaderName,
 		"headerValue":   checkHeaderValue,
 		"hostPattern":   checkHostPattern,
@@ -171,7 +173,7 @@ func checkRouteName(d *decoder, t *Text) error {
 
 func (r *Route) validate(d *decoder) {
 	if !r.hasAction() {
-		d.fail(r.Pos, "the route has no action; add backend, split, respond, redirect or files")
+		d.fail(r.Pos, "the route has no action; add backend, split, respond, redirect, files or compose")
 	}
 }
 

@@ -20,6 +20,9 @@ type Route struct {
 	Use []string `key:"use" check:"policy" doc:"Policies to apply, in order, after defaults and before the route's own settings."`
 
 	Settings
+
+	// Compose is the one action that is not inherited. If it is set, no other is.
+	Compose *Compose `key:"compose" oneof:"action" doc:"Answers with the merged JSON replies of several calls."`
 }
 
 // OnClientClose is what becomes of an upstream call whose client has gone.
@@ -69,7 +72,7 @@ type Settings struct {
 	Mirror        *Mirror `key:"mirror" none:"ok" doc:"Sends copies of requests to another backend, and drops its replies."`
 	QueuePriority int     `key:"queuePriority" range:"-1000..1000" doc:"Requests with a higher priority leave a backend's queue first."`
 
-	// Exactly one of Split, Backend, Respond, Redirect and Files is set on a Route.
+	// Exactly one of Split, Backend, Respond, Redirect and Files is set on a Route that does not compose.
 	Split    []Share   `key:"split" oneof:"action" none:"ok" nonempty:"yes" doc:"Proxies to one of these backends, by weight."`
 	Backend  *Backend  `key:"backend" oneof:"action" none:"ok" ref:"yes" doc:"Proxies to this backend: a name from backends, or a URL."`
 	Respond  *Respond  `key:"respond" oneof:"action" none:"ok" doc:"Answers from the gateway itself."`

@@ -37,6 +37,9 @@ const (
 	UpstreamTimeout
 	UpstreamStalled
 	RequestTimeout
+	CallFailed
+	CallTimeout
+	Incomplete
 	InternalError
 	Shutdown
 	// Reasons is the number of reasons.
@@ -51,7 +54,8 @@ var reasons = [Reasons]struct {
 	status     int
 	proxyError string // RFC 9209, section 2.3
 	detail     string
-	// tellsCause is set where the cause is about the client's own request, so it reveals nothing.
+	// tellsCause is set where the cause is about the client's own request, or is worded for the
+	// client, so it reveals nothing.
 	tellsCause bool
 }{
 	Complete:            {"complete", http.StatusOK, "", "", false},
@@ -84,11 +88,17 @@ var reasons = [Reasons]struct {
 	UpstreamTimeout:     {"upstream_timeout", http.StatusGatewayTimeout, "http_response_timeout", "the upstream did not reply in time", false},
 	UpstreamStalled:     {"upstream_stalled", http.StatusGatewayTimeout, "connection_read_timeout", "the upstream stopped in the middle of a body", false},
 	RequestTimeout:      {"request_timeout", http.StatusGatewayTimeout, "http_response_timeout", "the request took longer than its route allows", false},
+	CallFailed:          {"call_failed", http.StatusBadGateway, "destination_unavailable", "a call of the composition failed", true},
+	CallTimeout:         {"call_timeout", http.StatusGatewayTimeout, "http_response_timeout", "a call of the composition took too long", true},
+	Incomplete:          {"incomplete", http.StatusOK, "", "", false},
 	InternalError:       {"internal_error", http.StatusInternalServerError, "proxy_internal_error", "the gateway failed", false},
 	Shutdown:            {"shutdown", http.StatusServiceUnavailable, "proxy_internal_response", "the gateway is stopping", false},
 }
 
 // Detail returns what a client is told of the reason.
 func (r Reason) Detail() string { return reasons[r].detail }
+
+// Status returns the status of the gateway's error for the reason.
+func (r Reason) Status() int { return reasons[r].status }
 
 func (r Reason) String() string { return reasons[r].name }

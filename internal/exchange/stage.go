@@ -38,6 +38,9 @@ type Trace interface {
 	Enter(Stage)
 	// Attempt begins a try on one connection. When a request is hedged, two are open at once.
 	Attempt(x *Exchange, about Attempt) AttemptTrace
+	// SubCall gives a child that is about to begin a Trace of its own. ended, unless it is nil, is
+	// called as Engine.Ended is.
+	SubCall(child *Exchange) (ended func(*Exchange))
 }
 
 // Attempt describes a try on one connection.

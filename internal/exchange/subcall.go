@@ -2,16 +2,17 @@ package exchange
 
 import (
 	"errors"
-	"slices"
 	"sync"
+	"time"
 
 	"tandem/internal/reactor"
 )
 
-var (
-	errReplyTooLarge = errors.New("the reply to a sub-call is over its size limit")
-	errNothingToWait = errors.New("a filter is suspended with no sub-call under way")
-)
+// ErrReplyTooLarge is the cause when a sub-call is given up for the size of its reply.
+var ErrReplyTooLarge = errors.New("the reply to a sub-call is over its size limit")
+
+// traceFields are those of W3C Trace Context.
+var traceFields = [...]string{"traceparent", "tracestate"}
 
 // SubCall is a request that a filter makes. It is an exchange of its own, with the filter as its
 // downstream, so it passes through the same stages as a client's request.
@@ -21,9 +22,14 @@ type SubCall struct {
 	Exchange *Exchange
 	// Body is the body of the response.
 	Body []byte
+	// Tag is the filter's own, to tell its calls apart.
+	Tag int
 
 	parent  *suspension
 	maxBody int
+	// place is the call's index in parent.underWay, under the parent's lock.
+	place int
+	timer *time.Timer
 
 	mu       sync.Mutex
 	finished bool
@@ -40,7 +46,17 @@ func (x *Exchange) NewSubCall(maxBody int) *SubCall {
 
 // Start sends the call down a route. It is cancelled if its filter goes on without it.
 func (c *SubCall) Start(route *Route, body []byte) {
-	x := c.Exchange
+	x, parent := c.Exchange, c.parent.x
+	if h := &x.Request.Header; h.Get(traceFields[0]) == nil {
+		for _, name := range traceFields {
+			for value := range parent.Request.Header.Values(name) {
+				h.Add(name, value)
+			}
+		}
+	}
+	if parent.Trace != nil {
+		x.engine.Ended = parent.Trace.SubCall(x)
+	}
 	x.Request.Length = int64(len(body))
 	x.RequestBody.Write(body)
 	x.RequestBody.End(nil)
@@ -48,9 +64,27 @@ func (c *SubCall) Start(route *Route, body []byte) {
 	x.Begin(route)
 }
 
-// Wake collects the response.
+// NewWait returns a sub-call with no Exchange, which finishes when it is first woken. It lets a
+// filter wait for a timer, a body or offloaded work beside its calls. Whoever may call NewSubCall may
+// call it.
+func (x *Exchange) NewWait() *SubCall {
+	c := &SubCall{parent: x.suspend()}
+	c.parent.add(c)
+	return c
+}
+
+// WakeAfter sets a timer for a wait, which is stopped if the wait is cancelled.
+func (c *SubCall) WakeAfter(d time.Duration) { c.timer = time.AfterFunc(d, c.Wake) }
+
+// Wake collects the response. The waker's goroutine pays for a copy of what it has just written.
 func (c *SubCall) Wake() {
 	x := c.Exchange
+	if x == nil {
+		if c.settle() {
+			c.parent.finish(c)
+		}
+		return
+	}
 	if !x.Answered() {
 		return
 	}
@@ -69,7 +103,9 @@ func (c *SubCall) Wake() {
 	finished := c.finished
 	c.mu.Unlock()
 	if tooLarge {
-		x.Abort(UpstreamInvalid, errReplyTooLarge)
+		x.Abort(UpstreamInvalid, ErrReplyTooLarge)
+	} else if piece.State == Broken {
+		x.Note(UpstreamClosed, nil)
 	}
 	if finished {
 		x.Leave()
@@ -77,12 +113,33 @@ func (c *SubCall) Wake() {
 	}
 }
 
-func (c *SubCall) cancel() {
+// settle reports whether the call was under way until now.
+func (c *SubCall) settle() bool {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	was := c.finished
 	c.finished = true
-	c.mu.Unlock()
-	if !was && c.Exchange != nil {
+	return !was
+}
+
+// Over reports whether the call has finished or been cancelled. Any goroutine may call it.
+func (c *SubCall) Over() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.finished
+}
+
+// Cancel gives up a call that has been started. If it had finished already, the filter is still
+// resumed with it.
+func (c *SubCall) Cancel() {
+	if !c.settle() {
+		return
+	}
+	c.parent.forget(c)
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+	if c.Exchange != nil {
 		c.Exchange.Abort(ClientAbort, nil)
 		c.Exchange.Leave()
 	}
@@ -101,106 +158,7 @@ func (x *Exchange) Suspend(resume func(*SubCall) Verdict) Verdict {
 // Suspended. Then resume runs on the callback pool. If the request ends first, resume never runs and
 // the exchange is recycled, so the work in between must use copies of what it needs.
 func (x *Exchange) Await(resume func() Verdict) (done func()) {
-	work := &SubCall{parent: x.suspend()}
-	work.parent.add(work)
+	work := x.NewWait()
 	x.Suspend(func(*SubCall) Verdict { return resume() })
-	return func() { work.parent.finish(work) }
-}
-
-func (x *Exchange) suspend() *suspension {
-	if x.suspension == nil {
-		x.suspension = &suspension{x: x, state: running}
-	}
-	return x.suspension
-}
-
-// suspensionState is who has a suspended exchange:
-//
-//	running ⇄ waiting, and running → over
-type suspensionState uint8
-
-const (
-	running suspensionState = iota // its filter does, or is queued to
-	waiting                        // nobody: the next event queues the filter
-	over                           // the chain has gone on, and x may be recycled
-)
-
-type suspension struct {
-	x      *Exchange
-	resume func(*SubCall) Verdict
-
-	mu       sync.Mutex
-	state    suspensionState
-	underWay []*SubCall
-	finished []*SubCall
-}
-
-func (s *suspension) add(c *SubCall) {
-	s.mu.Lock()
-	s.underWay = append(s.underWay, c)
-	s.mu.Unlock()
-}
-
-func (s *suspension) finish(c *SubCall) {
-	s.mu.Lock()
-	s.underWay = slices.DeleteFunc(s.underWay, func(other *SubCall) bool { return other == c })
-	s.finished = append(s.finished, c)
-	s.mu.Unlock()
-	s.Wake()
-}
-
-func (s *suspension) wait() {
-	s.mu.Lock()
-	s.state = waiting
-	s.mu.Unlock()
-	s.Wake()
-}
-
-// Wake queues the filter if it has something to see.
-func (s *suspension) Wake() {
-	s.mu.Lock()
-	due := s.state == waiting && (len(s.finished) > 0 || len(s.underWay) == 0 || s.x.Aborted())
-	if due {
-		s.state = running
-	}
-	s.mu.Unlock()
-	if due {
-		s.x.engine.Callbacks.Resume(s, s.x.Shard)
-	}
-}
-
-// Run resumes the filter with one finished call.
-func (s *suspension) Run() {
-	var c *SubCall
-	s.mu.Lock()
-	if len(s.finished) > 0 {
-		c, s.finished = s.finished[0], s.finished[1:]
-	}
-	s.mu.Unlock()
-	switch {
-	case s.x.Aborted():
-		s.x.Fail(s.x.Reason())
-	case c == nil:
-		s.x.Fail(InternalError, errNothingToWait)
-	default:
-		s.x.proceed(s.resume(c))
-	}
-}
-
-// Crash ends the request whose filter panicked.
-func (s *suspension) Crash(cause error) { s.x.Fail(InternalError, cause) }
-
-func (x *Exchange) endSuspension() {
-	s := x.suspension
-	if s == nil {
-		return
-	}
-	x.suspension = nil
-	s.mu.Lock()
-	unwanted := s.underWay
-	s.state, s.underWay = over, nil
-	s.mu.Unlock()
-	for _, c := range unwanted {
-		c.cancel()
-	}
+	return work.Wake
 }

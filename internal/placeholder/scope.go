@@ -22,6 +22,10 @@ type Scope struct {
 	// Redact makes templates that leave out whatever came from a variable or a file.
 	Redact   bool
 	Problems config.Problems
+	// Bind is set while the templates of a composed call are compiled. It gives a slot to each
+	// placeholder whose value the exchange does not hold. Its error continues a sentence that begins
+	// with the placeholder.
+	Bind func(Use) (slot int, err error)
 
 	vars      []string
 	knowsVars bool
@@ -55,6 +59,10 @@ func (s *Scope) Compile(text config.Text, place Place) *Template {
 		c.path()
 	case Location:
 		c.location()
+	case Target:
+		c.target()
+	case Form:
+		c.flat(verbatim, asURLData)
 	case JSONText:
 		c.checkQuoted()
 		c.flat(verbatim, asJSON)
@@ -72,14 +80,27 @@ func (s *Scope) Compile(text config.Text, place Place) *Template {
 	return c.template
 }
 
-// CompileJSON prepares a document whose string values may hold placeholders.
+// CompileJSON prepares a document whose string values may hold placeholders. A string that is one
+// bound placeholder and nothing else becomes that value, whatever its type.
 func (s *Scope) CompileJSON(document config.JSON) *Template {
 	t := &Template{place: JSONText}
+	unquoted := false
 	for _, piece := range document {
-		if piece.IsString {
-			t.parts = append(t.parts, s.Compile(piece.Text, JSONString).parts...)
+		if !piece.IsString {
+			syntax := s.Name(piece.Text)
+			if unquoted {
+				syntax = syntax[1:]
+			}
+			t.parts = append(t.parts, part{text: syntax})
+			continue
+		}
+		var whole part
+		if whole, unquoted = s.wholeValue(piece.Text); unquoted {
+			before := &t.parts[len(t.parts)-1]
+			before.text = strings.TrimSuffix(before.text, `"`)
+			t.parts = append(t.parts, whole)
 		} else {
-			t.parts = append(t.parts, part{text: s.Name(piece.Text)})
+			t.parts = append(t.parts, s.Compile(piece.Text, JSONString).parts...)
 		}
 	}
 	return t
@@ -91,6 +112,8 @@ type compiler struct {
 	text     config.Text
 	tokens   []token
 	template *Template
+	// need is what a bound value must be at the point that has been reached.
+	need Need
 }
 
 // flat compiles for a place that is the same from start to end.
@@ -111,7 +134,7 @@ func (c *compiler) addLiteral(t token, e escape) {
 		switch {
 		case len(parts) > 0 && strings.HasSuffix(parts[len(parts)-1].text, redacted):
 			t.text = ""
-		case len(parts) == 0 && c.template.place == Path:
+		case len(parts) == 0 && (c.template.place == Path || c.template.place == Target):
 			t.text = "/" + redacted
 		default:
 			t.text = redacted
@@ -154,6 +177,9 @@ func (t token) String() string {
 func (c *compiler) resolve(t token) part {
 	if source, ok := sources[t.text]; ok {
 		return part{source: source}
+	}
+	if isBound(t.text) {
+		return c.bind(t)
 	}
 	family, name, _ := strings.Cut(t.text, ".")
 	source, ok := families[family]

@@ -42,6 +42,8 @@ const (
 	encodedParam
 	// markedQuery is requestQuery with its '?', for use after a path.
 	markedQuery
+	// bound is a value that the template's user has found; see Scope.Bind.
+	bound
 )
 
 var sources = map[string]source{
@@ -122,7 +124,7 @@ func (p *part) read(scratch []byte, x *exchange.Exchange) []byte {
 		return p.appendIdentity(scratch, x.Identity)
 	case certSubject, certCommonName, certIssuer, certSerial, certFingerprint, certSAN:
 		return p.appendCertificate(scratch, x.Listener.Certificate)
-	case literal:
+	case literal, bound:
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package placeholder
 
 import (
 	"bytes"
+	"strings"
 
 	"tandem/internal/exchange"
 	"tandem/internal/message"
@@ -34,7 +35,25 @@ const (
 	QueryValue
 	// Location is a URL, or a path with an optional query.
 	Location
+	// Target is a whole path with an optional query.
+	Target
+	// Form is a body of the type application/x-www-form-urlencoded.
+	Form
 )
+
+// PlaceFor chooses the escapes for a text body by what its reader is told that it is.
+func PlaceFor(contentType string) Place {
+	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
+	switch mediaType = strings.TrimSpace(mediaType); {
+	case strings.HasSuffix(mediaType, "json"):
+		return JSONText
+	case mediaType == "application/x-www-form-urlencoded":
+		return Form
+	case strings.HasSuffix(mediaType, "html"), strings.HasSuffix(mediaType, "xml"), strings.Contains(mediaType, "{"):
+		return Markup
+	}
+	return Text
+}
 
 // Template is compiled text.
 type Template struct {
@@ -51,7 +70,7 @@ type part struct {
 	source source
 	escape escape
 	text   string // the literal, or the NAME of a source that takes one
-	slot   int    // in Exchange.Params
+	slot   int    // in Exchange.Params, or among the bound values
 }
 
 // Constant reports whether the result is the same for every request. If so, Append takes a nil
@@ -66,26 +85,33 @@ func (t *Template) Constant() bool {
 }
 
 // Append appends the text for one request. A value that the request lacks is empty.
-func (t *Template) Append(dst []byte, x *exchange.Exchange) []byte {
+func (t *Template) Append(dst []byte, x *exchange.Exchange) []byte { return t.AppendBound(dst, x, nil) }
+
+// AppendBound is Append for a template that was compiled with Scope.Bind set. values has an entry for
+// each slot that Bind gave.
+func (t *Template) AppendBound(dst []byte, x *exchange.Exchange, values []string) []byte {
 	start := len(dst)
 	if t.pathTo > t.pathFrom {
-		dst = appendParts(dst, t.parts[:t.pathFrom], x)
+		dst = appendParts(dst, t.parts[:t.pathFrom], x, values)
 		var buffer [256]byte
-		dst = t.appendPath(dst, appendParts(buffer[:0], t.parts[t.pathFrom:t.pathTo], x))
+		dst = t.appendPath(dst, appendParts(buffer[:0], t.parts[t.pathFrom:t.pathTo], x, values))
 	}
-	dst = appendParts(dst, t.parts[t.pathTo:], x)
+	dst = appendParts(dst, t.parts[t.pathTo:], x, values)
 	if t.place == Header {
 		dst = append(dst[:start], message.TrimSpace(dst[start:])...)
 	}
 	return dst
 }
 
-func appendParts(dst []byte, parts []part, x *exchange.Exchange) []byte {
+func appendParts(dst []byte, parts []part, x *exchange.Exchange, values []string) []byte {
 	var scratch [128]byte
 	for i := range parts {
-		if p := &parts[i]; p.source == literal {
+		switch p := &parts[i]; p.source {
+		case literal:
 			dst = append(dst, p.text...)
-		} else {
+		case bound:
+			dst = p.escape.append(dst, []byte(values[p.slot]))
+		default:
 			dst = p.escape.append(dst, p.read(scratch[:0], x))
 		}
 	}

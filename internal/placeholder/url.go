@@ -70,6 +70,20 @@ func (c *compiler) path() {
 	c.addPath(c.tokens)
 }
 
+func (c *compiler) target() {
+	switch s := outline(c.tokens); {
+	case strings.Contains(s, "#"):
+		c.Errorf(c.text.Pos, "the path %s has a #, which is never sent; remove it, or write %%23", c.text.Quote())
+		return
+	case s != "" && s[0] != '/' && !c.tokens[0].placeholder:
+		c.Errorf(c.text.Pos, "the path %s does not start with a slash; put one in front", c.text.Quote())
+	}
+	c.template.local, c.need = true, Segment
+	c.addPath(c.take(len(c.until("?"))))
+	c.need = Scalar
+	c.addQuery(asQuery)
+}
+
 func (c *compiler) location() {
 	if !slices.ContainsFunc(c.tokens, func(t token) bool { return t.placeholder }) {
 		c.flat(verbatim, verbatim)
@@ -86,7 +100,7 @@ func (c *compiler) location() {
 		}
 	}
 	c.addPath(c.take(len(c.until("?#"))))
-	c.addQuery()
+	c.addQuery(verbatim)
 }
 
 func (c *compiler) addScheme(tokens []token) {
@@ -167,7 +181,7 @@ func (c *compiler) addPath(tokens []token) {
 }
 
 // addQuery compiles the query and the fragment.
-func (c *compiler) addQuery() {
+func (c *compiler) addQuery(literals escape) {
 	before := ""
 	for i, t := range c.tokens {
 		if !t.placeholder {
@@ -176,7 +190,7 @@ func (c *compiler) addQuery() {
 				c.addValue(part{source: markedQuery}, asQuery)
 				return
 			}
-			c.addLiteral(t, verbatim)
+			c.addLiteral(t, literals)
 			before = t.text
 			continue
 		}

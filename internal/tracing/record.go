@@ -20,7 +20,7 @@ const (
 	maxTextBytes = 2048
 	// maxStateBytes is the longest tracestate that spans carry. A longer one still goes upstream.
 	maxStateBytes = 512
-	// maxSteps is how many changes of stage, and how many attempts, are recorded for one request.
+	// maxSteps is how many changes of stage, attempts and sub-calls are recorded for one exchange.
 	maxSteps = 256
 )
 
@@ -28,7 +28,9 @@ const (
 // recycled long before the spans are made. Times are on the clock of reactor.Now.
 type record struct {
 	export *export
-	// holds counts the exchange and its open attempts. The last to end queues the record.
+	// maker is set in the record of a sub-call, which is queued as a part of its maker's.
+	maker *record
+	// holds counts the exchange, and its open attempts and sub-calls. The last to end queues the record.
 	holds atomic.Int32
 
 	parent, own position
@@ -38,6 +40,7 @@ type record struct {
 
 	marks    []mark
 	attempts []*attempt
+	subCalls []*record
 	room     [exchange.Stages]mark // for marks, unless there are retries
 
 	outcome
@@ -102,8 +105,32 @@ func (r *record) finish(x *exchange.Exchange, cfg *config.Config) {
 	r.release()
 }
 
+// SubCall begins the span of a child.
+func (r *record) SubCall(child *exchange.Exchange) func(*exchange.Exchange) {
+	if len(r.subCalls) == maxSteps {
+		return nil
+	}
+	sub := &record{maker: r, own: position{r.own.trace, newSpanID(), r.own.flags}, carried: r.carried}
+	sub.holds.Store(1)
+	r.holds.Add(1)
+	r.subCalls, child.Trace = append(r.subCalls, sub), sub
+	return sub.finishSubCall
+}
+
+func (r *record) finishSubCall(x *exchange.Exchange) {
+	r.began, r.ended, r.route, r.backend = x.Started, reactor.Now(), x.Route().Name, x.Backend
+	if r.reason, r.cause = x.Reason(); r.reason == exchange.Complete {
+		r.status = x.Response.Status
+	}
+	r.release()
+}
+
 func (r *record) release() {
-	if r.holds.Add(-1) == 0 {
+	switch {
+	case r.holds.Add(-1) != 0:
+	case r.maker != nil:
+		r.maker.release()
+	default:
 		r.export.offer(r)
 	}
 }

@@ -30,19 +30,41 @@ func (s *secrets) follow(cfg *config.Config) {
 	}
 	// A span shows the upstream's URL too, into which a route may have put a secret.
 	for _, route := range cfg.Routes {
-		if route.Rewrite == nil {
+		if route.Rewrite != nil {
+			s.addAmong(route.Rewrite.Query.Set)
+		}
+		if route.Compose == nil {
 			continue
 		}
-		for _, pair := range route.Rewrite.Query.Set {
-			if mayBeSecret(pair.Value) && !slices.Contains(s.parameters, pair.Name.Value) {
-				s.parameters = append(s.parameters, pair.Name.Value)
+		for _, call := range route.Compose.Calls {
+			s.addAmong(call.Query)
+			// A filled-in value may span several parameters, so all of them are hidden.
+			if _, query, _ := strings.Cut(call.Path.Value, "?"); query != "" && mayBeSecret(call.Path) {
+				for parameter := range strings.SplitSeq(query, "&") {
+					name, _, _ := strings.Cut(parameter, "=")
+					s.add(name)
+				}
 			}
 		}
 	}
 }
 
+func (s *secrets) addAmong(query config.Pairs) {
+	for _, pair := range query {
+		if mayBeSecret(pair.Value) {
+			s.add(pair.Name.Value)
+		}
+	}
+}
+
+func (s *secrets) add(parameter string) {
+	if !slices.Contains(s.parameters, parameter) {
+		s.parameters = append(s.parameters, parameter)
+	}
+}
+
 // secretSource matches the placeholders that can hold a credential.
-var secretSource = regexp.MustCompile(`\{(consumer|header|query|cookie)\.`)
+var secretSource = regexp.MustCompile(`\{(consumer|header|query|cookie|calls|item|request\.body)\.`)
 
 func mayBeSecret(value config.Text) bool {
 	return value.Secret() || secretSource.MatchString(value.Value)

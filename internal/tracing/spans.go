@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"tandem/internal/exchange"
+	"tandem/internal/message"
 	"tandem/internal/reactor"
 )
 
@@ -34,6 +35,9 @@ const (
 var stageNames = [exchange.Stages]string{
 	exchange.FirstHalf: "first half", exchange.Queued: "queue wait", exchange.SecondHalf: "second half", exchange.Writing: "write",
 }
+
+// versions are spelled as the semantic conventions do.
+var versions = [...]string{message.HTTP10: "1.0", message.HTTP11: "1.1", message.HTTP2: "2"}
 
 // spanMaker replays records into the SDK. Only the export's goroutine uses it.
 type spanMaker struct {
@@ -70,9 +74,13 @@ func (m *spanMaker) replay(r *record) {
 	// A 4xx that reached its client is that client's error, and not the server's.
 	refused := r.status >= http.StatusBadRequest && r.status < http.StatusInternalServerError
 	m.end(server, &r.outcome, r.status >= http.StatusInternalServerError || r.reason != exchange.Complete && !refused)
+	m.replayParts(ctx, r)
+}
 
+// replayParts makes the spans under r's own.
+func (m *spanMaker) replayParts(ctx context.Context, r *record) {
 	for i, mark := range r.marks {
-		if name := stageNames[mark.stage]; name != "" {
+		if name := stageNames[mark.stage]; name != "" && (r.maker == nil || mark.stage == exchange.Queued) {
 			until := r.ended
 			if i+1 < len(r.marks) {
 				until = r.marks[i+1].at
@@ -85,8 +93,24 @@ func (m *spanMaker) replay(r *record) {
 	for _, a := range r.attempts {
 		m.next.span = a.span
 		_, span := m.start(ctx, m.describeAttempt(a), trace.SpanKindClient, a.began)
-		m.end(span, &a.outcome, a.status >= http.StatusBadRequest || a.reason != exchange.Complete && a.reason != exchange.ClientAbort)
+		m.end(span, &a.outcome, a.failedUpstream())
 	}
+	for _, sub := range r.subCalls {
+		m.next.span = sub.own.span
+		inner, span := m.start(ctx, exportable(sub.route), trace.SpanKindInternal, sub.began)
+		m.text(backendKey, sub.backend)
+		if sub.reason == exchange.ClientAbort {
+			m.add(cancelledKey.Bool(true))
+		} else {
+			m.add(reasonKey.String(sub.reason.String()))
+		}
+		m.end(span, &sub.outcome, sub.failedUpstream())
+		m.replayParts(inner, sub)
+	}
+}
+
+func (o *outcome) failedUpstream() bool {
+	return o.status >= http.StatusBadRequest || o.reason != exchange.Complete && o.reason != exchange.ClientAbort
 }
 
 func (m *spanMaker) start(ctx context.Context, name string, kind trace.SpanKind, at time.Duration) (context.Context, trace.Span) {
@@ -142,7 +166,7 @@ func (m *spanMaker) describeServer(r *record) (name string) {
 	m.text(semconv.URLPathKey, path)
 	m.text(semconv.URLQueryKey, query)
 	m.text(semconv.UserAgentOriginalKey, r.agent)
-	m.text(semconv.NetworkProtocolVersionKey, strings.TrimPrefix(r.version.String(), "HTTP/"))
+	m.text(semconv.NetworkProtocolVersionKey, versions[r.version])
 	if authority := (url.URL{Host: r.host}); r.host != "" {
 		m.text(semconv.ServerAddressKey, authority.Hostname())
 		if port, err := strconv.ParseUint(authority.Port(), 10, 16); err == nil {
@@ -177,7 +201,11 @@ func (m *spanMaker) describeAttempt(a *attempt) (name string) {
 		peer, _ := netip.ParseAddrPort(a.Address)
 		m.peer(peer)
 	}
-	m.text(semconv.URLFullKey, "http://"+authority+a.BasePath+m.secrets.target(a.target))
+	scheme := "http://"
+	if a.Secure {
+		scheme = "https://"
+	}
+	m.text(semconv.URLFullKey, scheme+authority+a.BasePath+m.secrets.target(a.target))
 	m.text(backendKey, a.record.backend)
 	if a.Earlier > 0 {
 		m.add(semconv.HTTPRequestResendCount(a.Earlier))

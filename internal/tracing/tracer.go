@@ -103,4 +103,6 @@ type unsampled struct{}
 
 func (unsampled) Enter(exchange.Stage) {}
 
+func (unsampled) SubCall(*exchange.Exchange) func(*exchange.Exchange) { return nil }
+
 func (unsampled) Attempt(*exchange.Exchange, exchange.Attempt) exchange.AttemptTrace { return nil }

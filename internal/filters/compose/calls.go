@@ -1,0 +1,228 @@
+package compose
+
+import (
+	"errors"
+	"fmt"
+
+	"tandem/internal/exchange"
+	"tandem/internal/jsonshape"
+)
+
+// callState is where one call of a run stands.
+//
+//	waiting ▶ underWay ▶ succeeded
+//	   └─────────┴─────▶ failed
+type callState uint8
+
+const (
+	waiting callState = iota
+	underWay
+	succeeded
+	failed
+)
+
+// progress is one call in one run. A call without forEach counts as having one element.
+type progress struct {
+	// result is the fallback once the call has failed.
+	result
+	failure *failure
+
+	elements []jsonshape.Value
+	// parts has what the replies gave, and racing how many requests may still give it, for each element.
+	parts  []jsonshape.Value
+	racing []uint8
+	// sent and answered count elements, and size the bytes of their replies.
+	sent, answered, size int
+	state                callState
+}
+
+// advance starts each call that has what it needs, and merges when none is left.
+func (r *run) advance() {
+	for i := 0; i < len(r.calls) && !r.over(); i++ {
+		if r.progress[i].state != waiting {
+			continue
+		}
+		if ready, f := r.ready(r.calls[i]); f != nil {
+			r.noteFailure(i, f)
+		} else if ready {
+			r.start(i)
+		}
+		if r.progress[i].state >= succeeded {
+			i = -1 // an earlier call may wait for this one
+		}
+	}
+	if r.open == 0 && !r.over() {
+		r.merge()
+	}
+}
+
+func (r *run) ready(c *call) (ready bool, f *failure) {
+	ready = true
+	for _, i := range c.needs {
+		state := r.progress[i].state
+		if state == failed && r.calls[i].fallback == nil {
+			return false, &failure{what: "it needs " + r.calls[i].Name}
+		}
+		ready = ready && state >= succeeded
+	}
+	return ready, nil
+}
+
+func (r *run) lookUp(in *input) found {
+	if in.origin == fromBody {
+		return r.given[in.export]
+	}
+	return r.progress[in.origin].exports[in.export]
+}
+
+func (r *run) start(i int) {
+	c, p, count := r.calls[i], &r.progress[i], 1
+	if p.state = underWay; c.each != nil {
+		var err error
+		if p.elements, err = c.elements(r.lookUp(c.each)); err != nil {
+			r.noteFailure(i, &failure{what: err.Error()})
+			return
+		}
+		count = len(p.elements)
+	}
+	if count == 0 {
+		r.noteSuccess(i, c.conclude(nil))
+		return
+	}
+	p.parts, p.racing = make([]jsonshape.Value, count), make([]uint8, count)
+	r.sendMore(i)
+}
+
+// sendMore keeps as many elements under way as the call allows.
+func (r *run) sendMore(i int) {
+	c, p := r.calls[i], &r.progress[i]
+	for ; p.sent < len(p.parts) && p.sent-p.answered < c.Parallel; p.sent++ {
+		values, err := r.values(c, p)
+		if err != nil {
+			r.noteFailure(i, c.about(p.sent, &failure{what: err.Error()}))
+			return
+		}
+		body := c.request.content(r.x, values, r.clientBody)
+		p.racing[p.sent] = uint8(c.Race)
+		for range c.Race {
+			sub := r.track(wait{sub: r.x.NewSubCall(int(c.MaxReply) - p.size), call: i, item: p.sent})
+			child := sub.Exchange
+			c.request.head(&child.Request, r.x, values)
+			for _, param := range r.x.Params { // for the keys of the backend and the rate limit
+				child.Params = append(child.Params, child.Request.Header.Keep(param))
+			}
+			sub.Start(c.route, body)
+		}
+	}
+}
+
+// values finds the inputs for the element that is sent next.
+func (r *run) values(c *call, p *progress) (values []string, err error) {
+	values = make([]string, len(c.inputs))
+	for slot := range c.inputs {
+		var value jsonshape.Value
+		in := &c.inputs[slot]
+		if in.origin == fromItem {
+			value = p.elements[p.sent].At(in.path)
+		} else {
+			value = r.lookUp(in).value
+		}
+		if values[slot], err = in.fit(value); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// about says which element a failure is of.
+func (c *call) about(item int, f *failure) *failure {
+	if c.each == nil {
+		return f
+	}
+	return &failure{fmt.Sprintf("element %d: %s", item, f.what), f.cause, f.timedOut}
+}
+
+// replied takes a request that has ended.
+func (r *run) replied(i, item int, sub *exchange.SubCall) {
+	if f := judge(sub.Exchange); f != nil {
+		r.lost(i, item, f)
+		return
+	}
+	header := &sub.Exchange.Response.Header
+	r.sharing = max(r.sharing, sharingOf(header))
+	c, body, coding := r.calls[i], sub.Body, string(header.Get("Content-Encoding"))
+	var out struct {
+		part    jsonshape.Value
+		size    int
+		failure *failure
+	}
+	r.compute(coding != "" || len(body) > lightBytes, i, item, func() { out.part, out.size, out.failure = c.read(body, coding) }, func() {
+		if out.failure != nil {
+			r.lost(i, item, out.failure)
+		} else {
+			r.won(i, item, out.part, out.size)
+		}
+	})
+}
+
+// lost fails the call, unless another request for the same element may yet succeed.
+func (r *run) lost(i, item int, f *failure) {
+	p := &r.progress[i]
+	if p.racing[item]--; p.racing[item] == 0 {
+		r.noteFailure(i, r.calls[i].about(item, f))
+		r.advance()
+	}
+}
+
+func (r *run) won(i, item int, part jsonshape.Value, size int) {
+	c, p := r.calls[i], &r.progress[i]
+	if p.racing[item] > 1 {
+		r.cancel(func(w wait) bool { return w.call == i && w.item == item })
+	}
+	p.parts[item] = part
+	p.answered++
+	switch p.size += size; {
+	case p.size > int(c.MaxReply):
+		r.noteFailure(i, tooLarge)
+	case p.answered < len(p.parts):
+		r.sendMore(i)
+	default:
+		var out result
+		parts := p.parts
+		r.compute(p.size > lightBytes, i, item, func() { out = c.conclude(parts) }, func() {
+			r.noteSuccess(i, out)
+			r.advance()
+		})
+		return
+	}
+	r.advance()
+}
+
+func (r *run) noteSuccess(i int, out result) {
+	r.progress[i] = progress{state: succeeded, result: out}
+	r.open--
+}
+
+// noteFailure ends the run, if that cannot go on without the call.
+func (r *run) noteFailure(i int, f *failure) {
+	c := r.calls[i]
+	r.progress[i] = progress{state: failed, failure: f}
+	r.open--
+	r.cancel(func(w wait) bool { return w.call == i })
+	if c.fallback != nil {
+		r.progress[i].result = *c.fallback
+	}
+	if !r.essential(c) {
+		return
+	}
+	reason := exchange.CallFailed
+	if f.timedOut {
+		reason = exchange.CallTimeout
+	}
+	names, account := r.failures()
+	r.x.Note(reason, account)
+	r.verdict = r.x.Refuse(reason, errors.New(f.forClient(c.Name)))
+	r.x.Response.Header.Add(incompleteField, names)
+}
+
+func (f *filter) essential(c *call) bool { return !f.partial && !c.Optional && c.fallback == nil }

@@ -1,0 +1,161 @@
+package compose
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+
+	"tandem/internal/config"
+	"tandem/internal/exchange"
+	"tandem/internal/message"
+	"tandem/internal/placeholder"
+	"tandem/internal/target"
+)
+
+var (
+	// alwaysSent are the gateway's own account of the client.
+	alwaysSent = []string{"X-Forwarded-For", "X-Forwarded-Proto", "X-Forwarded-Host"}
+	// describeBody go with the client's body.
+	describeBody = []string{"Content-Type", "Content-Encoding"}
+	jsonType     = []byte("application/json")
+)
+
+// request makes what one call sends.
+type request struct {
+	cfg *config.Call
+	// path and body may be nil.
+	path, body    *placeholder.Template
+	query, fields []pair
+	// forwarded are the names of the client's fields that are passed on.
+	forwarded []string
+	bodyType  []byte
+	// relaysBody is set if the body is the client's, as it came.
+	relaysBody bool
+}
+
+type pair struct {
+	name  string
+	value *placeholder.Template
+}
+
+func compileRequest(cfg *config.Call, scope *placeholder.Scope) request {
+	r := request{cfg: cfg, relaysBody: cfg.Body.Value == "{"+placeholder.Body+"}" && !cfg.Body.Secret()}
+	path := cfg.Path
+	if path.Value == "" && slices.ContainsFunc(cfg.Backend.Endpoints, func(e config.Endpoint) bool { return e.URL.BasePath == "" }) {
+		path.Value = "/"
+	}
+	if path.Value != "" {
+		r.path = scope.Compile(path, placeholder.Target)
+	}
+	for _, p := range cfg.Query {
+		r.query = append(r.query, pair{string(target.AppendEncoded(nil, []byte(scope.Name(p.Name)))), scope.Compile(p.Value, placeholder.QueryValue)})
+	}
+	r.forwarded = slices.Concat(alwaysSent, cfg.ForwardHeaders)
+	place := placeholder.Text
+	for _, p := range cfg.Headers {
+		r.fields = append(r.fields, pair{scope.Name(p.Name), scope.Compile(p.Value, placeholder.Header)})
+		if strings.EqualFold(p.Name.Value, "Content-Type") {
+			place = placeholder.PlaceFor(p.Value.Value)
+		}
+	}
+	switch {
+	case r.relaysBody:
+		r.forwarded = append(r.forwarded, describeBody...)
+	case cfg.JSON != nil:
+		r.body, r.bodyType = scope.CompileJSON(cfg.JSON), jsonType
+	case cfg.Body.Value != "":
+		r.body, r.bodyType = scope.Compile(cfg.Body, place), []byte("text/plain; charset=utf-8")
+	}
+	return r
+}
+
+func (r *request) templates() (all []*placeholder.Template) {
+	for _, p := range slices.Concat(r.query, r.fields, []pair{{value: r.path}, {value: r.body}}) {
+		if p.value != nil {
+			all = append(all, p.value)
+		}
+	}
+	return all
+}
+
+// head fills in the call's head from the client's exchange and the values of the call's inputs.
+func (r *request) head(to *message.Request, x *exchange.Exchange, values []string) {
+	var buffer [512]byte
+	h := &to.Header
+	to.Method, to.Host, to.HostOverride = r.cfg.Method, h.Keep(x.Request.Host), slices.Clone(x.Request.HostOverride)
+	to.DeclaresLength = to.Method == http.MethodPost || to.Method == http.MethodPut || to.Method == http.MethodPatch
+	to.SetTarget(r.appendTarget(buffer[:0], x, values))
+	for name, value := range x.Request.Header.All() {
+		if slices.ContainsFunc(r.forwarded, func(listed string) bool { return message.EqualFold(name, listed) }) && !message.EqualFold(name, exchange.RequestID) {
+			h.AddBytes(name, value)
+		}
+	}
+	for _, f := range r.fields {
+		// As in requestHeaders, the client's value must not pass for one that came out empty.
+		h.Remove(f.name)
+		if value := f.value.AppendBound(buffer[:0], x, values); len(value) > 0 {
+			h.Add(f.name, value)
+		}
+	}
+	if h.Get("Accept") == nil {
+		h.Add("Accept", jsonType)
+	}
+	if r.bodyType != nil && h.Get("Content-Type") == nil {
+		h.Add("Content-Type", r.bodyType)
+	}
+}
+
+func (r *request) appendTarget(dst []byte, x *exchange.Exchange, values []string) []byte {
+	if r.path != nil {
+		dst = r.path.AppendBound(dst, x, values)
+	}
+	for _, p := range r.query {
+		dst = p.value.AppendBound(append(append(separate(dst), p.name...), '='), x, values)
+	}
+	if r.cfg.ForwardQuery == nil {
+		return dst
+	}
+	_, own := target.Split(dst)
+	for _, name := range r.cfg.ForwardQuery {
+		if hasParameter(own, name) {
+			continue
+		}
+		for parameter := range target.Parameters(x.Request.Query) {
+			if parameter.Is(name) {
+				// Encoded anew, since some servers would read a semicolon as the start of another parameter.
+				dst = append(target.AppendEncoded(separate(dst), []byte(name)), '=')
+				dst = target.AppendEncoded(dst, parameter.AppendValue(nil))
+			}
+		}
+	}
+	return dst
+}
+
+// separate ends a target with what goes before one more parameter.
+func separate(dst []byte) []byte {
+	if bytes.IndexByte(dst, '?') < 0 {
+		return append(dst, '?')
+	}
+	return append(dst, '&')
+}
+
+func hasParameter(query []byte, name string) bool {
+	for parameter := range target.Parameters(query) {
+		if parameter.Is(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// content returns the call's body.
+func (r *request) content(x *exchange.Exchange, values []string, clientBody []byte) []byte {
+	switch {
+	case r.relaysBody:
+		return clientBody
+	case r.body != nil:
+		return r.body.AppendBound(nil, x, values)
+	}
+	return nil
+}

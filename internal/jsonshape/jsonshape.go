@@ -1,0 +1,148 @@
+// Package jsonshape finds, trims and merges parts of JSON documents, and leaves every name and value
+// spelled as it came. A document must pass Check before anything else sees it. Any goroutine may
+// call the package, and its work is in proportion to the document.
+package jsonshape
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+)
+
+// MaxDepth is how deep arrays and objects may nest.
+const MaxDepth = 64
+
+// The faults of a document. They repeat nothing of it.
+var (
+	ErrSyntax = errors.New("is not JSON")
+	ErrDepth  = fmt.Errorf("nests deeper than %d levels", MaxDepth)
+)
+
+// Value is one JSON value with no space around it, or empty for the lack of one.
+type Value string
+
+// Null is JSON's null.
+const Null Value = "null"
+
+type checker struct {
+	source  bytes.Buffer
+	decoder jsontext.Decoder
+}
+
+var checkers = sync.Pool{New: func() any { return new(checker) }}
+
+// Check returns a copy of the one value in text, which is empty if text is blank. It skips a byte
+// order mark (RFC 8259, section 8.1), and lets repeated names and broken Unicode through.
+func Check(text []byte) (Value, error) {
+	text = bytes.Trim(bytes.TrimPrefix(text, []byte("\uFEFF")), " \t\r\n")
+	if len(text) == 0 {
+		return "", nil
+	}
+	c := checkers.Get().(*checker)
+	defer checkers.Put(c)
+	c.source = *bytes.NewBuffer(text) // which the decoder reads in place
+	d := &c.decoder
+	d.Reset(&c.source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		if _, err := d.ReadToken(); err != nil {
+			return "", ErrSyntax
+		}
+		if d.StackDepth() > MaxDepth {
+			return "", ErrDepth
+		}
+		if d.StackDepth() == 0 {
+			break
+		}
+	}
+	if _, err := d.ReadToken(); !errors.Is(err, io.EOF) {
+		return "", ErrSyntax
+	}
+	return Value(text), nil
+}
+
+// IsObject reports whether v is an object.
+func (v Value) IsObject() bool { return v != "" && v[0] == '{' }
+
+// IsArray reports whether v is an array.
+func (v Value) IsArray() bool { return v != "" && v[0] == '[' }
+
+// Members yields the fields of an object, or the elements of an array with empty names.
+func (v Value) Members(yield func(Name, Value) bool) {
+	if !v.IsObject() && !v.IsArray() {
+		return
+	}
+	gjson.Parse(string(v)).ForEach(func(key, value gjson.Result) bool {
+		return yield(Name{key.Str, key.Raw}, Value(value.Raw))
+	})
+}
+
+// Name is the name of a field.
+type Name struct {
+	text string
+	// quoted is the name as it is written.
+	quoted string
+}
+
+func nameOf(text string) Name {
+	quoted, _ := jsontext.AppendQuote(nil, text) // it mends invalid UTF-8, which is its only error
+	return Name{text, string(quoted)}
+}
+
+// At returns the value at a path, in which a number also finds an array's element. Of fields with the
+// same name the last counts, as it does for most readers.
+func (v Value) At(path []string) Value {
+	for _, step := range path {
+		var found Value
+		if v.IsObject() {
+			for name, member := range v.Members {
+				if name.text == step {
+					found = member
+				}
+			}
+		} else if index, err := strconv.Atoi(step); err == nil {
+			for _, element := range v.Members {
+				if index--; index == -1 {
+					found = element
+					break
+				}
+			}
+		}
+		v = found
+	}
+	return v
+}
+
+// Text returns a string's content, or the spelling of a number or a boolean.
+func (v Value) Text() (text string, ok bool) {
+	switch {
+	case v == "" || v == Null || v.IsObject() || v.IsArray():
+		return "", false
+	case v[0] == '"':
+		return gjson.Parse(string(v)).Str, true
+	}
+	return string(v), true
+}
+
+// Array joins values. An empty one becomes null.
+func Array(elements []Value) Value {
+	var out strings.Builder
+	out.WriteByte('[')
+	for i, element := range elements {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		if element == "" {
+			element = Null
+		}
+		out.WriteString(string(element))
+	}
+	out.WriteByte(']')
+	return Value(out.String())
+}
