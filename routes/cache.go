@@ -1,28 +1,99 @@
 package routes
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/filters/cache"
+	"tandem/internal/placeholder"
 )
 
-func (b *builder) cache() []exchange.Filter { return b.cacheFor(b.route.Cache, "") }
+// caches leaves out the actions of the gateway's own, whose replies cost less to make than to store.
+func caches(route *config.Route) bool {
+	return route.Cache != nil && route.Respond == nil && route.Redirect == nil && route.Files == nil
+}
 
-// cacheFor returns the filters, if any, that end a chain with this cache. For one of a route's
-// sub-calls, call tells it from the others, and backends are where it goes.
+func (b *builder) cache() []exchange.Filter {
+	route := b.route
+	if !caches(route) {
+		return nil
+	}
+	at := b.cachePlace()
+	at.Fields = keyedFields(route)
+	if b.live != nil {
+		at.Owner = config.Fingerprint(identity(route), route.Cache, route.Auth, route.RequestHeaders, route.Backend, route.Split)
+	}
+	if auth := route.Auth; auth != nil {
+		_, carriers := b.kinds(auth)
+		for _, c := range carriers {
+			at.Credentials.Header = append(at.Credentials.Header, c.Header...)
+			at.Credentials.Cookie = append(at.Credentials.Cookie, c.Cookie...)
+		}
+		at.Guarded = auth.Forward != nil
+	}
+	return []exchange.Filter{cache.New(route.Cache, at)}
+}
+
+// cacheFor returns the filters, if any, that end the chain of one of the route's sub-calls. call
+// tells it from the others, and backends are where it goes.
 func (b *builder) cacheFor(cfg *config.Cache, call string, backends ...*config.Backend) []exchange.Filter {
 	if cfg == nil {
 		return nil
 	}
-	at := cache.Place{Size: b.cfg.CacheSize, Route: b.name, Owner: identity(b.route) + "\n" + call}
-	for _, backend := range backends {
-		at.Owner += "\n" + backend.Name
-	}
-	if b.live != nil {
-		at.State = b.live.State
-	}
+	at := b.cachePlace()
+	at.SubCall, at.Owner = true, config.Fingerprint(identity(b.route), call, cfg, backends)
 	return []exchange.Filter{cache.New(cfg, at)}
 }
 
+func (b *builder) cachePlace() cache.Place {
+	at := cache.Place{Size: b.cfg.CacheSize, Route: b.name, SecretParameters: b.cfg.CredentialParameters}
+	if b.live != nil {
+		at.State = b.live.State
+	}
+	return at
+}
+
+// keyedFields lists the request's fields whose values the route may make depend on the caller.
+func keyedFields(route *config.Route) (names []string) {
+	for _, edit := range route.RequestHeaders {
+		conditional := len(edit.When)+len(edit.Unless) > 0
+		for _, pair := range slices.Concat(edit.Set, edit.Add) {
+			if conditional || placeholder.Inputs([]config.Text{pair.Value}) != nil {
+				names = append(names, pair.Name.Value)
+			}
+		}
+		for _, name := range edit.Remove {
+			if conditional {
+				names = append(names, name.Value)
+			}
+		}
+	}
+	if route.Auth != nil && route.Auth.Forward != nil {
+		names = append(names, route.Auth.Forward.CopyHeaders...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // cacheRows describes the settings for explain.
-func cacheRows(*config.Route) []string { return nil }
+func cacheRows(route *config.Route) []string {
+	if !caches(route) {
+		return nil
+	}
+	c := route.Cache
+	lines := []string{
+		row("cache", fmt.Sprintf("defaultTTL %s, maxObject %d bytes, coalesce %s", duration(c.DefaultTTL), c.MaxObject, duration(c.Coalesce))),
+		row("", fmt.Sprintf("staleWhileRevalidate %s, staleIfError %s, staleIfUnreachable %s",
+			duration(c.StaleWhileRevalidate), duration(c.StaleIfError), duration(c.StaleIfUnreachable))),
+	}
+	if fields := keyedFields(route); fields != nil {
+		lines = append(lines, row("", "the key includes "+strings.Join(fields, ", ")))
+	}
+	if route.Auth != nil {
+		lines = append(lines, row("", "a reply to an identified caller is stored only with public or s-maxage"))
+	}
+	return lines
+}

@@ -19,6 +19,7 @@ const (
 	maxBody      = 256 << 10
 	// maxJobs is how many explains, reloads and copies of the configuration may run at once.
 	maxJobs           = 8
+	maxPurges         = 8
 	maxProfiles       = 2
 	maxProfileSeconds = 120
 )
@@ -38,6 +39,8 @@ type Gateway interface {
 	Reload() (Reloaded, error)
 	// SetDrained fails with ErrUnknown, or because the backend cannot do without the endpoint.
 	SetDrained(endpoint EndpointName, drained bool) error
+	Cache() Cache
+	Purge(Purge) (Purged, error)
 }
 
 // ErrUnknown is wrapped by the error for a name that stands for nothing.
@@ -81,6 +84,8 @@ func (h *handler) routes(metrics, dashboard http.Handler) http.Handler {
 	route(private, http.MethodPost, PathReload, jobs(h.reload))
 	route(private, http.MethodPost, PathDrain, h.setDrained(true))
 	route(private, http.MethodPost, PathUndrain, h.setDrained(false))
+	route(private, http.MethodGet, PathCache, func(w http.ResponseWriter, _ *http.Request) { send(w, g.Cache()) })
+	route(private, http.MethodPost, PathPurge, atOnce(maxPurges, "purges")(h.purge))
 	route(private, http.MethodGet, PathPprof, atOnce(maxProfiles, "profiles")(profile))
 	mux.Handle("/api/", h.guard(private, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotFound, "the admin API has no such path")
@@ -164,6 +169,18 @@ func (h *handler) reload(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusUnprocessableEntity, err.Error())
 	} else {
 		send(w, reloaded)
+	}
+}
+
+func (h *handler) purge(w http.ResponseWriter, r *http.Request) {
+	selection, ok := receive[Purge](w, r, `{"url": "http://host/path"}`)
+	if !ok {
+		return
+	}
+	if purged, err := h.gateway.Purge(selection); err != nil {
+		refuse(w, http.StatusUnprocessableEntity, err.Error())
+	} else {
+		send(w, purged)
 	}
 }
 

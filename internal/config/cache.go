@@ -17,6 +17,7 @@ type Caching struct {
 type Cache struct {
 	DefaultTTL           time.Duration `key:"defaultTTL" default:"none" none:"ok" doc:"How long a reply is fresh if it does not say so itself."`
 	StaleIfError         time.Duration `key:"staleIfError" default:"none" none:"ok" doc:"How long a stale reply may stand in for a failure, if it does not say so itself."`
+	StaleIfUnreachable   time.Duration `key:"staleIfUnreachable" default:"1m" none:"ok" doc:"How long a stale reply may stand in for an upstream that cannot be reached, if neither it nor staleIfError gives a time."`
 	StaleWhileRevalidate time.Duration `key:"staleWhileRevalidate" default:"none" none:"ok" doc:"How long a stale reply may be served while it is renewed, if it does not say so itself."`
 	MaxObject            Size          `key:"maxObject" default:"8MiB" range:"1B..64MiB" doc:"The largest body that is stored."`
 	Coalesce             time.Duration `key:"coalesce" default:"30s" none:"ok" doc:"How long a request waits for another's call for the same reply, before it makes its own. none never waits."`

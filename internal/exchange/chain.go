@@ -91,7 +91,7 @@ func (x *Exchange) proceed(verdict Verdict) {
 
 // Unwind runs the response halves that are still owed. After a panic it can go on with the rest.
 func (x *Exchange) Unwind() {
-	for x.entered > 0 {
+	for x.entered > x.inherited {
 		x.entered--
 		x.Route().Filters[x.entered].Response(x)
 	}

@@ -15,6 +15,23 @@ const tapBytes = 1 << 20
 // the copy touches x: if it cannot keep up with the body, it is broken off. ended is called as
 // Engine.Ended is. Only the first half may call Copy, before anything reads the body.
 func (x *Exchange) Copy(route *Route, ended func(*Exchange)) {
+	c := x.twin(ended)
+	if c.Request.Length != 0 {
+		x.RequestBody.attach(&c.RequestBody)
+	}
+	c.Begin(route)
+}
+
+// Fork returns a copy of a request that has no body, for the filter whose request half is running.
+// Begin, with x's route, takes the copy on from that filter, whose response half is the last to see
+// it. Its response is dropped, and it may outlive x.
+func (x *Exchange) Fork() *Exchange {
+	c := x.twin(nil)
+	c.entered, c.inherited = x.entered, x.entered-1
+	return c
+}
+
+func (x *Exchange) twin(ended func(*Exchange)) *Exchange {
 	sink := new(sink)
 	c := x.newChild(sink, ended)
 	sink.x = c
@@ -30,10 +47,7 @@ func (x *Exchange) Copy(route *Route, ended func(*Exchange)) {
 	for _, param := range x.Params {
 		c.Params = append(c.Params, to.Header.Keep(param))
 	}
-	if to.Length != 0 {
-		x.RequestBody.attach(&c.RequestBody)
-	}
-	c.Begin(route)
+	return c
 }
 
 // sink is the downstream of a copy.

@@ -30,9 +30,12 @@ func (x *Exchange) Reason() (Reason, error) {
 func (x *Exchange) Abort(reason Reason, cause error) {
 	x.Note(reason, cause)
 	x.mu.Lock()
-	if reason == ClientAbort {
+	switch reason {
+	case ClientAbort:
 		x.events.Or(clientAborted)
-	} else {
+	case ClientTimeout:
+		x.events.Or(clientStalled)
+	default:
 		x.events.Or(aborted)
 	}
 	w := x.onAbort
@@ -51,12 +54,45 @@ func (x *Exchange) OnAbort(w Waker) {
 
 // Aborted reports whether work on the exchange should stop. Any holder may call it.
 func (x *Exchange) Aborted() bool {
-	if x.happened(clientAborted) {
-		if route := x.Route(); route == nil || route.Settings.OnClientClose != config.CloseFinish {
+	if x.happened(clientAborted|clientStalled) && x.shares.Load() == 0 {
+		if route := x.Route(); route == nil || x.happened(clientStalled) || route.Settings.OnClientClose != config.CloseFinish {
 			return true
 		}
 	}
 	return x.happened(aborted)
+}
+
+// Share says that another request waits for this one's response, so that the work goes on if the
+// client leaves or stalls. It takes a hold. Any holder may call it.
+func (x *Exchange) Share() {
+	x.Hold()
+	x.shares.Add(1)
+}
+
+// Unshare undoes one Share.
+func (x *Exchange) Unshare() {
+	if x.shares.Add(-1) == 0 && x.Aborted() {
+		x.mu.Lock()
+		w := x.onAbort
+		x.mu.Unlock()
+		if w != nil {
+			w.Wake()
+		}
+	}
+	x.Release()
+}
+
+// Refusal returns why the response is an error of the gateway's own, or Complete if it is not.
+func (x *Exchange) Refusal() Reason { return x.refusal }
+
+// Recover says that the failure on record has been made good. A sub-call forgets it, since its
+// filter judges it by its reason. A client's request keeps it for the log.
+func (x *Exchange) Recover() {
+	if x.child && !x.happened(aborted|clientAborted|clientStalled) {
+		x.mu.Lock()
+		x.reason, x.cause = Complete, nil
+		x.mu.Unlock()
+	}
 }
 
 // Reply makes the gateway's own response, in place of any other. The caller may add fields to it.
@@ -68,6 +104,7 @@ func (x *Exchange) Reply(status int, body []byte) Verdict {
 		x.ResponseBody = new(Stream)
 	}
 	x.Response.Reset()
+	x.refusal = Complete
 	x.Response.Status, x.Response.Length = status, int64(len(body))
 	if status == http.StatusNotModified {
 		x.Response.Length = message.UnknownLength
@@ -97,6 +134,7 @@ func (x *Exchange) Refuse(reason Reason, cause error) Verdict {
 	// Marshal cannot fail on strings and a number.
 	body, _ := json.Marshal(problem{http.StatusText(facts.status), facts.status, detail, facts.name, string(x.ID())})
 	x.Reply(facts.status, append(body, '\n'))
+	x.refusal = reason
 	header := &x.Response.Header
 	header.Add("Content-Type", []byte("application/problem+json"))
 	header.Add("Proxy-Status", []byte("tandem; error="+facts.proxyError))

@@ -77,6 +77,8 @@ type Exchange struct {
 	Identity *Identity
 	// Notes is where a request half leaves text for its response half, under names of its own.
 	Notes message.Header
+	// Lookup is where the cache's request half leaves what its response half needs.
+	Lookup any
 	// Params are the values that the route's template or regex took from the path.
 	Params [][]byte
 	// Started is on the clock of reactor.Now.
@@ -101,10 +103,13 @@ type Exchange struct {
 	suspension *suspension
 	body       Stream
 	entered    int32 // filters whose response half is owed
+	inherited  int32 // those of them that ran on another exchange, and are owed nothing
 	holds      atomic.Int32
+	shares     atomic.Int32
 	events     atomic.Uint32
 	stage      atomic.Uint32
 	child      bool
+	refusal    Reason
 
 	mu      sync.Mutex
 	reason  Reason
@@ -118,6 +123,7 @@ const (
 	answered uint32 = 1 << iota
 	aborted
 	clientAborted
+	clientStalled
 	left
 	informed // unlike the others, it is cleared again
 )

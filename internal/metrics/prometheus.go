@@ -24,6 +24,7 @@ type Sources struct {
 	Stages       *Stages
 	Status       func() admin.Status
 	Backends     func() []admin.Backend
+	Cache        func() admin.Cache
 	DroppedLines func() uint64
 	Certificates func() []certs.Expiry
 }
@@ -80,6 +81,13 @@ var (
 	endpointStates = gauge("backend_endpoints", "Endpoints of the backend in each state.", "backend", "state")
 	endpointUp     = gauge("endpoint_healthy", "1 if the endpoint is healthy, and 0 in any other state.", "backend", "endpoint")
 
+	cacheRequests  = counter("cache_requests_total", "Requests that reached a cache, by what it did.", "route", "result")
+	cacheBytes     = gauge("cache_bytes", "Memory that the stored replies take.")
+	cacheLimit     = gauge("cache_limit_bytes", "Memory that the stored replies may take.")
+	cacheEntries   = gauge("cache_entries", "Stored replies, and one more for each URL whose replies vary.")
+	cacheWaiting   = gauge("cache_waiting_requests", "Requests that wait for another's upstream call.")
+	cacheEvictions = counter("cache_evictions_total", "Entries that were removed to make room.")
+
 	certificateExpiry = gauge("certificate_expiry_timestamp_seconds", "When the certificate in use expires; 0 while ACME has brought none.", "listener", "backend", "name")
 
 	ready        = gauge("ready", "1 while the gateway serves; 0 once it drains.")
@@ -109,6 +117,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for _, e := range c.Certificates() {
 		out.put(certificateExpiry, float64(e.Unix), e.Listener, e.Backend, e.Name)
 	}
+	out.cache(c.Cache())
 	out.put(droppedLines, float64(c.DroppedLines()))
 }
 
@@ -129,6 +138,19 @@ func truth(b bool) float64 {
 		return 1
 	}
 	return 0
+}
+
+func (s scrape) cache(c admin.Cache) {
+	s.put(cacheBytes, float64(c.Bytes))
+	s.put(cacheLimit, float64(c.Limit))
+	s.put(cacheEntries, float64(c.Entries))
+	s.put(cacheWaiting, float64(c.Waiting))
+	s.put(cacheEvictions, float64(c.Evictions))
+	for route, results := range c.Requests {
+		for result, count := range results {
+			s.put(cacheRequests, float64(count), route, result)
+		}
+	}
 }
 
 func (s scrape) route(c routeCounts) {

@@ -110,8 +110,8 @@ func (o *onlooker) serve() {
 	}
 	scrapes := metrics.Handler(metrics.Sources{
 		Requests: o.requests, Stages: o.stages, Status: o.Status, DroppedLines: o.server.accessLog.Dropped,
-		Certificates: o.server.certs.Expiries,
-		Backends:     func() []admin.Backend { return o.Backends(admin.Page{Limit: math.MaxInt}).Backends },
+		Certificates: o.server.certs.Expiries, Cache: o.Cache,
+		Backends: func() []admin.Backend { return o.Backends(admin.Page{Limit: math.MaxInt}).Backends },
 	})
 	settings := o.server.current.Load().config.Admin
 	o.http = admin.Serve(o.listener, settings.Address.Value, o, scrapes, dashboard.Handler())
