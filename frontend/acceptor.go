@@ -31,11 +31,10 @@ var refusal = func() []byte {
 
 // acceptor is one listener on the main reactor. It accepts, sheds, and hands over.
 type acceptor struct {
-	front    *Frontend
-	socket   reactor.Listener
-	current  atomic.Pointer[listenerSettings] // nil until Serve
-	open     atomic.Int64
-	draining atomic.Bool
+	front  *Frontend
+	socket reactor.Listener
+	terms  atomic.Pointer[terms] // for new connections; nil until Serve
+	open   atomic.Int64
 	// The warnings about the listener itself, and those about its clients.
 	troubles, strangers alarm
 
@@ -44,7 +43,7 @@ type acceptor struct {
 	stopped bool
 }
 
-func (a *acceptor) settings() *listenerSettings { return a.current.Load() }
+func (a *acceptor) settings() *listenerSettings { return a.terms.Load().settings() }
 
 func (a *acceptor) count(change int64) {
 	a.open.Add(change)
@@ -62,7 +61,7 @@ func (a *acceptor) Run() {
 }
 
 func (a *acceptor) acceptOne() bool {
-	if a.stopped || a.settings() == nil {
+	if a.stopped || a.terms.Load() == nil {
 		return false
 	}
 	stages := &a.front.stages
@@ -117,6 +116,7 @@ func (a *acceptor) shed(fd int, peer netip.AddrPort) {
 
 func (a *acceptor) handOver(fd int, c *conn) {
 	f := a.front
+	c.terms = a.terms.Load()
 	c.count(1)
 	c.shard, c.loop = f.accepted, f.stages.Reactors[f.accepted%len(f.stages.Reactors)]
 	f.accepted++

@@ -56,6 +56,7 @@ const (
 // conn is a client's connection: the HTTP/1.1 downstream of one exchange at a time.
 type conn struct {
 	acceptor *acceptor
+	terms    *terms
 	loop     *reactor.Loop
 	socket   reactor.Socket
 	signal   reactor.Signal
@@ -107,7 +108,7 @@ func (c *conn) open(fd int) {
 		_ = c.socket.Send(c.loop.Scratch(), refusal, nil) // a failure shows in the next read
 		c.beginLinger()
 	} else {
-		c.enter(c.acceptor.settings().opening(c.peer.Addr()))
+		c.enter(c.terms.settings().opening(c.peer.Addr()))
 	}
 	c.Run()
 }

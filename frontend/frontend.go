@@ -21,7 +21,6 @@ type Stages struct {
 	Main     *reactor.Loop
 	Reactors []*reactor.Loop
 	Handlers reactor.Executor
-	Engine   *exchange.Engine
 	// MaxConnections bounds the clients of all listeners together, so that they cannot take the
 	// descriptors that their own requests need.
 	MaxConnections int
@@ -58,28 +57,32 @@ func (f *Frontend) Watch(fd int) (l *Listener, err error) {
 	return l, err
 }
 
-// Serve accepts with these settings. A later call changes them, for open connections too. secure is
-// nil for a plain listener, and trusted are the peers whose PROXY protocol header is believed.
-func (l *Listener) Serve(settings *config.Listener, secure *tls.Config, trusted []netip.Prefix) {
-	l.acceptor.current.Store(newSettings(settings, secure, trusted))
-	l.acceptor.again.Wake()
+// Serve accepts with these settings, and gives the requests to engine. secure is nil for a plain
+// listener, and trusted are the peers whose PROXY protocol header is believed. A later call changes
+// all this for open connections too, unless it asks more of clients: then those are drained.
+func (l *Listener) Serve(settings *config.Listener, engine *exchange.Engine, secure *tls.Config, trusted []netip.Prefix) {
+	a, next := &l.acceptor, newSettings(settings, engine, secure, trusted)
+	old := a.terms.Load()
+	if old != nil && !stricter(old.settings().secure, secure) {
+		old.current.Store(next)
+		return
+	}
+	t := new(terms)
+	t.current.Store(next)
+	a.terms.Store(t)
+	a.again.Wake()
+	if old != nil {
+		a.front.drain(old)
+	}
 }
 
 // Drain stops accepting. Each connection closes after its request, or soon if it has none.
 func (l *Listener) Drain() {
 	a := &l.acceptor
-	a.draining.Store(true)
 	a.front.stages.Main.Call(a.stop)
-	a.front.eachConn(func(c *conn) {
-		if c.acceptor == a {
-			c.signal.Wake()
-		}
-	})
-	a.front.multiplexed.each(func(m *multiplexed) {
-		if m.acceptor == a {
-			m.drain()
-		}
-	})
+	if t := a.terms.Load(); t != nil {
+		a.front.drain(t)
+	}
 }
 
 // Shed returns how many connections have been refused at accept.

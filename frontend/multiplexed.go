@@ -34,6 +34,7 @@ const (
 // settings that it began with and can be sent GOAWAY alone.
 type multiplexed struct {
 	acceptor    *acceptor
+	terms       *terms
 	conn        net.Conn
 	peer        netip.AddrPort
 	secure      bool
@@ -51,9 +52,9 @@ type multiplexed struct {
 
 // handOver passes the connection to net/http.
 func (c *conn) handOver() {
-	a, settings := c.acceptor, c.acceptor.settings()
+	a, settings := c.acceptor, c.terms.settings()
 	m := &multiplexed{
-		acceptor: a, peer: c.peer, secure: c.socket.Secure(), certificate: c.certificate,
+		acceptor: a, terms: c.terms, peer: c.peer, secure: c.socket.Secure(), certificate: c.certificate,
 		resets: rate.NewLimiter(resetRate, resetRounds*settings.Limits.Streams),
 	}
 	m.shard.Store(int64(c.shard))
@@ -110,7 +111,7 @@ func (m *multiplexed) changed(_ net.Conn, state http.ConnState) {
 		a.front.multiplexed.remove(m)
 		a.count(-1)
 	case state != http.StateNew && !m.speaking.Swap(true):
-		if a.draining.Load() {
+		if m.terms.draining.Load() {
 			m.drain()
 		}
 	}

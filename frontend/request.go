@@ -53,12 +53,12 @@ func (c *conn) readHead() {
 }
 
 func (c *conn) headDeadline() time.Duration {
-	timeouts := &c.acceptor.settings().Timeouts
+	timeouts := &c.terms.settings().Timeouts
 	limit := timeouts.ReadHeaders
 	if c.phase == idle {
 		limit = timeouts.KeepAlive
 	}
-	if c.phase != inHead && c.phase != handshaking && c.acceptor.draining.Load() {
+	if c.phase != inHead && c.phase != handshaking && c.terms.draining.Load() {
 		limit = min(limit, drainGrace)
 	}
 	return c.entered + limit
@@ -74,11 +74,11 @@ func (c *conn) takeHead(data []byte) int {
 	if c.phase != inHead {
 		c.enter(inHead)
 	}
-	size, err := c.scanner.Scan(data[used:], int(c.acceptor.settings().Limits.HeaderBytes))
+	size, err := c.scanner.Scan(data[used:], int(c.terms.settings().Limits.HeaderBytes))
 	if size == 0 && err == nil {
 		return used
 	}
-	if string(data[used:used+size]) == prefaceHead && !c.used && !c.socket.Secure() && c.acceptor.settings().H2C {
+	if string(data[used:used+size]) == prefaceHead && !c.used && !c.socket.Secure() && c.terms.settings().H2C {
 		c.enter(prefaced)
 		return used
 	}
@@ -106,8 +106,9 @@ func (c *conn) takeHead(data []byte) int {
 }
 
 func (c *conn) begin() {
-	x := c.acceptor.front.stages.Engine.New(&c.signal, c.shard, c.entered)
-	x.Listener, x.Peer, x.Client = c.acceptor.settings().facts(c.socket.Secure(), c.certificate), c.peer, c.peer.Addr()
+	settings := c.terms.settings()
+	x := settings.engine.New(&c.signal, c.shard, c.entered)
+	x.Listener, x.Peer, x.Client = settings.facts(c.socket.Secure(), c.certificate), c.peer, c.peer.Addr()
 	c.x, c.used = x, true
 }
 

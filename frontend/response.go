@@ -67,7 +67,7 @@ func (c *conn) planResponse() {
 		}
 		c.awaitsContinue = false
 	}
-	if c.framing == http1.UntilClose || c.acceptor.draining.Load() {
+	if c.framing == http1.UntilClose || c.terms.draining.Load() {
 		c.keepAlive = false
 	}
 	if response.Status == http.StatusSwitchingProtocols {

@@ -14,14 +14,16 @@ import (
 // listenerSettings is one generation of a listener's settings. It never changes.
 type listenerSettings struct {
 	*config.Listener
+	// engine leads to the routes of the same generation, in which alone the listener's name has a meaning.
+	engine  *exchange.Engine
 	secure  *tls.Config // nil for a plain listener
 	trusted []netip.Prefix
 	// A connection keeps its scheme although a reload changes the listener's.
 	http, https exchange.Listener
 }
 
-func newSettings(l *config.Listener, secure *tls.Config, trusted []netip.Prefix) *listenerSettings {
-	return &listenerSettings{l, secure, trusted, exchange.Listener{Name: l.Name, Scheme: "http"}, exchange.Listener{Name: l.Name, Scheme: "https"}}
+func newSettings(l *config.Listener, engine *exchange.Engine, secure *tls.Config, trusted []netip.Prefix) *listenerSettings {
+	return &listenerSettings{l, engine, secure, trusted, exchange.Listener{Name: l.Name, Scheme: "http"}, exchange.Listener{Name: l.Name, Scheme: "https"}}
 }
 
 // opening returns the first phase of a connection from peer.

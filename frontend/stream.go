@@ -46,8 +46,8 @@ func (s *stream) Wake() {
 // Run carries the exchange from its beginning to its end.
 func (s *stream) Run() {
 	m, stages := s.conn, &s.conn.acceptor.front.stages
-	settings := m.acceptor.settings()
-	x := stages.Engine.New(s, int(m.shard.Add(1)), reactor.Now())
+	settings := m.terms.settings()
+	x := settings.engine.New(s, int(m.shard.Add(1)), reactor.Now())
 	x.Listener, x.Peer, x.Client = settings.facts(m.secure, m.certificate), m.peer, m.peer.Addr()
 	fault := http2.ReadRequest(s.r, &x.Request, int(settings.Limits.HeaderBytes))
 	s.x, s.grpc = x, grpcwire.Is(&x.Request.Header)
@@ -159,7 +159,7 @@ func (s *stream) end(trailer *message.Header) {
 
 // write waits for the client's flow control, and cuts the response off if that fails.
 func (s *stream) write(data []byte, flush bool) bool {
-	control, limit := http.NewResponseController(s.w), s.conn.acceptor.settings().clientIdle(s.x)
+	control, limit := http.NewResponseController(s.w), s.conn.terms.settings().clientIdle(s.x)
 	var err error
 	var deadline time.Time
 	for more := len(data) > 0 || flush; more && err == nil; more = len(data) > 0 {

@@ -69,7 +69,7 @@ func (s *stream) watchUpload() time.Duration {
 	if !s.uploading() {
 		return 0
 	}
-	limit, cause := s.conn.acceptor.settings().clientIdle(s.x), errSlowUpload
+	limit, cause := s.conn.terms.settings().clientIdle(s.x), errSlowUpload
 	if route := s.x.Route(); s.grpc && route != nil {
 		// A streaming call is like a tunnel: either side may be silent, and once there is a reply the
 		// upstream's side watches both.

@@ -92,7 +92,7 @@ func (s *Server) apply(cfg *config.Config) (warnings config.Problems, err error)
 	s.certs.Apply(cfg, next.addresses, func(name string) certs.Client { return next.backends[name] })
 	s.admin.expect(cfg)
 	s.current.Store(next)
-	s.switchListeners(cfg, listeners)
+	s.switchListeners(cfg, s.engine(next), listeners)
 	retire(old, next)
 	s.clients.CloseRetired()
 	return warnings, nil
@@ -139,14 +139,14 @@ func (s *Server) open(settings *config.Listener) (*listener, error) {
 	return &listener{socket, front}, nil
 }
 
-func (s *Server) switchListeners(cfg *config.Config, listeners map[string]*listener) {
+func (s *Server) switchListeners(cfg *config.Config, engine *exchange.Engine, listeners map[string]*listener) {
 	for _, settings := range cfg.Listeners {
 		key := handover.Key(settings.Name, settings.Address)
 		scheme := config.SchemeHTTP
 		if settings.TLS != nil {
 			scheme = config.SchemeHTTPS
 		}
-		listeners[key].front.Serve(settings, s.certs.Listener(settings.Name), cfg.ClientIP.TrustedProxies)
+		listeners[key].front.Serve(settings, engine, s.certs.Listener(settings.Name), cfg.ClientIP.TrustedProxies)
 		if s.listeners[key] == nil {
 			slog.Info(fmt.Sprintf("listening on %s://%s (%s)", scheme, listeners[key].socket.Address, settings.Name))
 		}

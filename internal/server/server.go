@@ -44,6 +44,7 @@ type Server struct {
 	admin *onlooker
 	// tracer is nil when tracing is off.
 	tracer *tracing.Tracer
+	wrap   func(exchange.Router) exchange.Router
 
 	current atomic.Pointer[generation]
 	reloads reloads
@@ -81,11 +82,10 @@ func start(cfg *config.Config, accessLog io.Writer, wrap func(exchange.Router) e
 	descriptors := int(min(limit.Cur, math.MaxInt32)) - ownDescriptors - 3*len(stages.loops)
 	s := &Server{
 		stages: stages, clients: backend.New(stages.upstreams, min(descriptors/32, maxCopies)), accessLog: telemetry.NewAccessLog(accessLog),
-		certs: certs.NewKeeper(), sockets: sockets, listeners: map[string]*listener{},
+		certs: certs.NewKeeper(), sockets: sockets, listeners: map[string]*listener{}, wrap: wrap,
 	}
 	s.front = frontend.New(frontend.Stages{
 		Main: stages.main, Reactors: stages.clients, Handlers: stages.handlers,
-		Engine:         &exchange.Engine{Router: wrap((*router)(s)), Callbacks: callback.New(stages.callbacks), Ended: s.ended},
 		MaxConnections: descriptors - descriptors/16, Exhausted: s.clients.CloseIdle,
 	})
 	if s.tracer, err = tracing.Start(cfg.Tracing); err != nil {
@@ -111,20 +111,27 @@ func start(cfg *config.Config, accessLog io.Writer, wrap func(exchange.Router) e
 	return s, nil
 }
 
-// router is the server seen as the first half's router.
-type router Server
+// engine returns what the listeners of g give their requests to.
+func (s *Server) engine(g *generation) *exchange.Engine {
+	return &exchange.Engine{Router: s.wrap(&router{g, s.tracer}), Callbacks: callback.New(s.stages.callbacks), Ended: s.ended}
+}
 
-// Dispatch pins the exchange to the generation that is current now.
+// router is one generation seen as the first half's router.
+type router struct {
+	*generation
+	tracer *tracing.Tracer
+}
+
+// Dispatch answers the exchange, or begins its route.
 func (r *router) Dispatch(x *exchange.Exchange) {
 	if r.tracer != nil {
 		r.tracer.Begin(x)
 	}
-	g := r.current.Load()
-	if g.shortcuts != nil && g.shortcuts[x.Listener.Name].reply(x) {
+	if r.shortcuts != nil && r.shortcuts[x.Listener.Name].reply(x) {
 		x.Answer()
 		return
 	}
-	g.table.Dispatch(x)
+	r.table.Dispatch(x)
 }
 
 // ended sees every client's exchange once, on any goroutine.
