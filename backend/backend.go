@@ -19,8 +19,9 @@ const spareCalls = 1024
 
 // Clients is the set of second sub reactors.
 type Clients struct {
-	clients []*client
-	shared  sharedPools
+	clients     []*client
+	shared      sharedPools
+	descriptors *reactor.Descriptors
 	// optional counts the calls that no client waits for.
 	optional    atomic.Int64
 	maxOptional int64
@@ -40,8 +41,8 @@ type client struct {
 
 // New puts a client on each loop. An exchange's shard picks among them in this order. maxOptional
 // bounds the calls to mirrors, so that a slow one cannot take the descriptors of real requests.
-func New(loops []*reactor.Loop, maxOptional int) *Clients {
-	cs := &Clients{maxOptional: int64(maxOptional)}
+func New(loops []*reactor.Loop, descriptors *reactor.Descriptors, maxOptional int) *Clients {
+	cs := &Clients{descriptors: descriptors, maxOptional: int64(maxOptional)}
 	for _, loop := range loops {
 		c := &client{loop: loop, peers: cs, pools: map[*upstream.Endpoint]*pool{}, streams: map[*stream]struct{}{}, parser: newHeadParser()}
 		c.release.Bind(loop, reactor.TaskFunc(c.closeIdle))

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"syscall"
 	"time"
 
 	"tandem/internal/reactor"
@@ -35,6 +36,9 @@ func (cl *client) takeIdle(endpoint *upstream.Endpoint, user *call) *conn {
 
 // dial begins a new connection to the endpoint.
 func (cl *client) dial(backend *upstream.Backend, endpoint *upstream.Endpoint, user *call) (*conn, error) {
+	if cl.peers.descriptors.Spent() {
+		return nil, syscall.EMFILE
+	}
 	c := &conn{call: user, secure: endpoint.TLS()}
 	if err := cl.loop.Dial(&c.socket, endpoint.Address, c); err != nil {
 		return nil, err
@@ -44,6 +48,7 @@ func (cl *client) dial(backend *upstream.Backend, endpoint *upstream.Endpoint, u
 		cl.pools[endpoint] = c.pool
 	}
 	c.pool.open++
+	cl.peers.descriptors.Count(1)
 	c.timer.Bind(c)
 	return c, nil
 }
@@ -104,6 +109,7 @@ func (c *conn) close() {
 		p.unlink(c)
 	}
 	c.socket.Close()
+	p.client.peers.descriptors.Count(-1)
 	p.client.loop.Forget(&c.timer)
 	if p.open--; p.open == 0 {
 		delete(p.client.pools, p.endpoint)

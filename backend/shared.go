@@ -38,7 +38,7 @@ type sharedPools struct {
 
 // sharedPool is the HTTP/2 connections to one endpoint.
 type sharedPool struct {
-	all      *sharedPools
+	clients  *Clients
 	backend  *upstream.Backend
 	endpoint *upstream.Endpoint
 	conns    []*sharedConn
@@ -92,7 +92,7 @@ func (ps *sharedPools) reserve(s *stream) *failure {
 		if ps.sweep(); ps.pools == nil {
 			ps.pools = map[*upstream.Endpoint]*sharedPool{}
 		}
-		p = &sharedPool{all: ps, backend: s.call.proxy.backend, endpoint: s.endpoint}
+		p = &sharedPool{clients: s.call.client.peers, backend: s.call.proxy.backend, endpoint: s.endpoint}
 		ps.pools[s.endpoint] = p
 	}
 	secure := p.endpoint.TLS()
@@ -158,8 +158,8 @@ func (p *sharedPool) connect(secure *tls.Config, limit time.Duration) {
 	if f != nil && ctx.Err() != nil {
 		f = &failure{reason: exchange.ConnectTimeout, cause: errConnectTimeout, unseen: true}
 	}
-	p.all.mu.Lock()
-	defer p.all.mu.Unlock()
+	p.clients.shared.mu.Lock()
+	defer p.clients.shared.mu.Unlock()
 	if f == nil {
 		p.conns = append(p.conns, &sharedConn{ClientConn: conn, pool: p, secure: secure})
 	}
@@ -180,7 +180,7 @@ func (p *sharedPool) open(ctx context.Context, secure *tls.Config) (*http.Client
 			return errors.Join(err, failed)
 		}
 	}
-	conn, err := dialer.DialContext(ctx, network, address)
+	conn, err := p.clients.dialCounted(ctx, &dialer, network, address)
 	if err != nil {
 		return nil, connectFailure(err)
 	}

@@ -160,3 +160,26 @@ func TestBusyPipelineDoesNotStarveItsReactor(t *testing.T) {
 		}
 	})
 }
+
+func TestPastItsRoomTheGatewayRefusesClientsAndStillAnswersItsOperator(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		r.descriptorLimit = 256
+		up := r.upstream()
+		config := strings.Replace(r.siteConfig("routes: [{backend: %q}]", up.url), "admin: none", "admin: {address: '127.0.0.1:0'}", 1)
+		g := r.launch("run", "--config", writeFile(r, r.TempDir(), "gateway.yaml", config))
+		var room int
+		var admin string
+		_, err := fmt.Sscan(strings.Split(g.stderr.String(), "room for")[1], &room)
+		must(r, err)
+		_, err = fmt.Sscan(strings.Split(g.stderr.String(), "admin on http://")[1], &admin)
+		must(r, err)
+		held := hold(g, up, room)
+		for range 40 {
+			g.open(request("GET /")).reply().expectStatus(503)
+		}
+		g.connect(r, admin).do(request("GET /healthz")).expectStatus(200)
+		said := g.awaitNew(func() { g.signal(syscall.SIGHUP) }, "gateway: reloaded", "reload refused")
+		contains(r, "standard error", said, "gateway: reloaded")
+		held.answerAll()
+	})
+}

@@ -15,8 +15,8 @@ const (
 	acceptBatch = 64
 	// acceptPause is the wait after a failed accept. Clients stay in the kernel's queue meanwhile.
 	acceptPause = 20 * time.Millisecond
-	// maxShedOpen is how many refused connections may linger.
-	maxShedOpen = 256
+	// reclaimEvery spaces out the pauses in which idle upstream connections give back their descriptors.
+	reclaimEvery = 5 * acceptPause
 	// warnEvery spaces out the warnings of one listener.
 	warnEvery = 10 * time.Second
 )
@@ -48,16 +48,35 @@ func (a *acceptor) settings() *listenerSettings { return a.terms.Load().settings
 func (a *acceptor) count(change int64) {
 	a.open.Add(change)
 	a.front.open.Add(change)
+	a.front.stages.Descriptors.Count(change)
 }
 
 // Run accepts a batch, and comes back if there may be more.
 func (a *acceptor) Run() {
 	for range acceptBatch {
-		if !a.acceptOne() {
+		if a.reclaiming() || !a.acceptOne() {
 			return
 		}
 	}
 	a.again.Wake()
+}
+
+// reclaiming reports whether to wait for idle upstream connections to close, so that no client is
+// refused for their sake.
+func (a *acceptor) reclaiming() bool {
+	f, now := a.front, a.front.stages.Main.Now()
+	if a.stopped || !f.stages.Descriptors.Spent() {
+		return false
+	}
+	if f.reclaimed == 0 || now >= f.reclaimed+reclaimEvery {
+		f.reclaimed = now
+		f.stages.Exhausted()
+	}
+	if now >= f.reclaimed+acceptPause {
+		return false
+	}
+	f.stages.Main.Schedule(&a.timer, f.reclaimed+acceptPause)
+	return true
 }
 
 func (a *acceptor) acceptOne() bool {
@@ -92,7 +111,7 @@ func (a *acceptor) whyShed() string {
 	switch stages := &a.front.stages; {
 	case int(a.open.Load()) >= a.settings().Limits.Connections:
 		return "limits.connections is reached"
-	case a.front.Connections() >= stages.MaxConnections:
+	case a.front.Connections() >= stages.MaxConnections, stages.Descriptors.Spent():
 		return "the descriptor limit is near; raise it (ulimit -n, LimitNOFILE)"
 	case stages.Handlers.Full():
 		return "the handlers' queues are full; see engine.handlers and engine.queue"
@@ -107,7 +126,7 @@ func (a *acceptor) shed(fd int, peer netip.AddrPort) {
 	f.shed.Add(1)
 	if a.settings().secure != nil {
 		reactor.Refuse(fd, nil) // an answer would cost a handshake
-	} else if n := int(f.shedOpen.Load()); n < maxShedOpen && n+f.Connections() < f.stages.MaxConnections {
+	} else if int(f.shedOpen.Load()) < f.stages.MaxLingering {
 		a.handOver(fd, &conn{acceptor: a, peer: peer, shed: true})
 	} else {
 		reactor.Refuse(fd, refusal)

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"tandem/internal/config"
 	"tandem/internal/exchange"
@@ -24,6 +25,9 @@ type Stages struct {
 	// MaxConnections bounds the clients of all listeners together, so that they cannot take the
 	// descriptors that their own requests need.
 	MaxConnections int
+	// Descriptors is shared with the upstream side. MaxLingering refused connections may be open beside it.
+	Descriptors  *reactor.Descriptors
+	MaxLingering int
 	// Exhausted is called, and must not block, when accept finds no descriptor.
 	Exhausted func()
 }
@@ -31,7 +35,8 @@ type Stages struct {
 // Frontend serves clients.
 type Frontend struct {
 	stages           Stages
-	accepted         int // on the main reactor
+	accepted         int           // on the main reactor
+	reclaimed        time.Duration // when it last called Exhausted for want of Descriptors
 	open             atomic.Int64
 	shed             atomic.Uint64
 	shedOpen         atomic.Int64 // refused, and lingering

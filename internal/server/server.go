@@ -22,13 +22,17 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/handover"
+	"tandem/internal/reactor"
 	"tandem/internal/telemetry"
 	"tandem/internal/tracing"
 )
 
 const (
-	// ownDescriptors allows for listeners, logs, name lookups and the runtime.
+	// ownDescriptors allows for logs, the admin listener and the runtime.
 	ownDescriptors = 16
+	// Within these bounds, a thirty-second of the descriptors is kept from requests. It is for the
+	// admin listener's clients, probes, lookups and reloads, and a quarter of it for refused clients.
+	leastReserve, mostReserve = 16, 2048
 	// maxCopies bounds the mirrored requests under way, each of which may buffer 1 MiB.
 	maxCopies = 1024
 )
@@ -78,15 +82,18 @@ func start(cfg *config.Config, accessLog io.Writer, wrap func(exchange.Router) e
 	if err != nil {
 		return nil, err
 	}
-	// Each loop has three: its poller, and two ways to wake that.
-	descriptors := int(min(limit.Cur, math.MaxInt32)) - ownDescriptors - 3*len(stages.loops)
+	// Each loop has three: its poller, and two ways to wake that. Each listener has two.
+	all := int(min(limit.Cur, math.MaxInt32))
+	reserve := min(max(all/32, leastReserve), mostReserve)
+	descriptors := all - reserve - ownDescriptors - 3*len(stages.loops) - 2*len(cfg.Listeners)
+	share := reactor.NewDescriptors(descriptors)
 	s := &Server{
-		stages: stages, clients: backend.New(stages.upstreams, min(descriptors/32, maxCopies)), accessLog: telemetry.NewAccessLog(accessLog),
+		stages: stages, clients: backend.New(stages.upstreams, share, min(descriptors/32, maxCopies)), accessLog: telemetry.NewAccessLog(accessLog),
 		certs: certs.NewKeeper(), sockets: sockets, listeners: map[string]*listener{}, wrap: wrap,
 	}
 	s.front = frontend.New(frontend.Stages{
 		Main: stages.main, Reactors: stages.clients, Handlers: stages.handlers,
-		MaxConnections: descriptors - descriptors/16, Exhausted: s.clients.CloseIdle,
+		MaxConnections: descriptors - descriptors/16, Descriptors: share, MaxLingering: reserve / 4, Exhausted: s.clients.CloseIdle,
 	})
 	if s.tracer, err = tracing.Start(cfg.Tracing); err != nil {
 		s.close()

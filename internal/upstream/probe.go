@@ -16,6 +16,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"tandem/internal/config"
+	"tandem/internal/reactor"
 	"tandem/internal/upstream/crew"
 )
 
@@ -46,6 +47,9 @@ func (b *Backend) restartProbes(e *Endpoint) {
 	var against int // probes in a row that disagree with healthy
 	probes.Repeat(ctx, func() time.Duration {
 		err := probe(ctx, backend, e)
+		if reactor.Exhausted(err) { // which says nothing of the endpoint
+			return min(cfg.Interval, recheck)
+		}
 		if against++; healthy == (err == nil) {
 			against = 0
 		}
