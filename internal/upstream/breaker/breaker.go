@@ -31,6 +31,9 @@ var (
 	errBad  = errors.New("the call failed")
 )
 
+// longestPatience is how long trials with no verdict may keep another call out, unless openFor is shorter.
+const longestPatience = 3 * time.Second
+
 // Breaker refuses calls for a while once too many have failed.
 type Breaker struct {
 	cfg *config.CircuitBreaker
@@ -42,6 +45,7 @@ type Breaker struct {
 	reopens   time.Time // on gobreaker's clock
 	window    window
 	now, took time.Duration // of the call that is being settled
+	trials    trials
 }
 
 // New returns a closed breaker for the backend of that name.
@@ -69,6 +73,7 @@ func New(name string, cfg *config.CircuitBreaker) *Breaker {
 func (b *Breaker) changed(name string, from, to gobreaker.State) {
 	b.era.Store(&era{b})
 	b.window.clear()
+	b.trials = trials{}
 	switch to {
 	case gobreaker.StateOpen:
 		b.reopens = time.Now().Add(b.cfg.OpenFor)
@@ -86,7 +91,7 @@ type era struct{ breaker *Breaker }
 
 // Pass is leave to make one call. The zero value is none.
 type Pass struct {
-	done   func(error)
+	done   func(error) // nil for a trial
 	issuer *era
 }
 
@@ -100,8 +105,13 @@ func (b *Breaker) Allow(p *Pass) (retryAfter time.Duration, ok bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	done, err := b.states.Allow()
-	if err != nil {
+	overdue := errors.Is(err, gobreaker.ErrTooManyRequests) && time.Since(b.trials.latest) >= min(b.cfg.OpenFor, longestPatience)
+	if err != nil && !overdue {
 		return max(time.Until(b.reopens), 0), false
+	}
+	if b.states.State() == gobreaker.StateHalfOpen {
+		b.trials.begin(done)
+		done = nil
 	}
 	*p = Pass{done, b.era.Load()}
 	return 0, true
@@ -109,14 +119,19 @@ func (b *Breaker) Allow(p *Pass) (retryAfter time.Duration, ok bool) {
 
 // Settle uses p up. With no Pass it does nothing, so only the first verdict counts.
 func (p *Pass) Settle(v Verdict, took, now time.Duration) {
-	if p.done == nil {
+	if p.issuer == nil {
 		return
 	}
 	b := p.issuer.breaker
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.now, b.took = now, took
-	p.done([...]error{Void: errVoid, Good: nil, Bad: errBad}[v])
+	if p.done == nil && p.issuer == b.era.Load() {
+		p.done = b.trials.end(v)
+	}
+	if p.done != nil {
+		p.done([...]error{Void: errVoid, Good: nil, Bad: errBad}[v])
+	}
 	*p = Pass{}
 }
 

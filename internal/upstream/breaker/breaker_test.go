@@ -87,3 +87,30 @@ func TestTheWindowStaysSmall(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowTrialsDoNotKeepOtherCallsOutAndStillCount(t *testing.T) {
+	for _, c := range []struct {
+		others string
+		slow   Verdict
+		want   string
+	}{{"gg", Bad, "closed"}, {"vvgg", Bad, "closed"}, {"b", Good, "open"}, {"v", Good, "closed"}, {"g", Bad, "open"}, {"v", Void, "half-open"}} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBreaker()
+			play(t, b, "bbbb...", time.Millisecond)
+			var slow [2]Pass
+			b.Allow(&slow[0])
+			b.Allow(&slow[1])
+			if _, ok := b.Allow(new(Pass)); ok {
+				t.Fatal("a third trial was let in at once")
+			}
+			time.Sleep(longestPatience)
+			play(t, b, c.others, time.Millisecond)
+			for i := range slow {
+				slow[i].Settle(c.slow, time.Minute, time.Duration(time.Now().UnixNano()))
+			}
+			if b.State() != c.want {
+				t.Errorf("%s, then verdict %d of the slow ones: %s, want %s", c.others, c.slow, b.State(), c.want)
+			}
+		})
+	}
+}
