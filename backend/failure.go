@@ -48,7 +48,11 @@ func (a *attempt) tryAgain(f *failure) bool {
 	}
 	a.hangUp(f)
 	a.mustDial = false
-	switch a.claim.Failover(c.now()) {
+	moveOn := a.claim.Repeat
+	if f.unseen {
+		moveOn = a.claim.Failover
+	}
+	switch moveOn(c.now()) {
 	case upstream.Granted:
 		a.granted()
 	case upstream.Waiting:

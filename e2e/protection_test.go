@@ -246,3 +246,20 @@ func (r *rig) listenOn(fd int) net.Listener {
 	must(r, err)
 	return listener
 }
+
+func TestARequestThatBreaksItsConnectionDoesNotTakeItsEndpointOut(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		up := r.upstream().serve(func(u *call) {
+			if u.target() == "/poison" {
+				u.close()
+			} else {
+				u.send(ok("fine"))
+			}
+		})
+		g := r.start("backends: {b: {endpoints: %q, concurrency: {holdWhileDown: true}}}\nroutes: [{backend: b}]", up.url)
+		g.expectProblem(g.get("/poison"), 502, "upstream_closed")
+		g.get("/").expectOK("fine")
+		g.stop()
+		equal(r, "the endpoint was called unreachable", strings.Contains(g.stderr.String(), "endpoint unreachable"), false)
+	})
+}

@@ -93,7 +93,7 @@ func (b *Backend) obstacle(now time.Duration) (_ obstacle, until time.Duration) 
 		steps := max(now-b.rampSince, 0) / rampStep
 		if steps >= rampSteps {
 			b.rampSince = 0
-		} else if serving >= rampStart<<steps {
+		} else if serving-b.rampBase >= rampStart<<steps {
 			return busy, b.rampSince + (steps+1)*rampStep
 		}
 	}

@@ -43,8 +43,10 @@ type Backend struct {
 	adaptive    *adaptive.Limit // nil unless the limit is adaptive
 	// rampSince is when a backend that held requests came back, or 0 once it is at full pace.
 	rampSince time.Duration
-	alarmAt   time.Duration
-	closed    bool
+	// rampBase is the places that were in service by then, which the ramp does not count.
+	rampBase int
+	alarmAt  time.Duration
+	closed   bool
 	// woken are to be woken once mu is free.
 	woken []exchange.Waker
 }

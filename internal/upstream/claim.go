@@ -208,17 +208,25 @@ func (c *Claim) Refusal() (reason exchange.Reason, retryAfter time.Duration, cau
 // Endpoint returns where a Granted claim goes, or where it last went if a Failover was Refused.
 func (c *Claim) Endpoint() *Endpoint { return c.endpoint }
 
-// Failover blames the endpoint of a Granted claim, which could not be reached or broke before it
-// replied, and moves to one that the claim has not tried. A pooled connection that turned out to be
+// Failover blames the endpoint of a Granted claim, which could not be reached,
+// and moves to one that the claim has not tried. A pooled connection that turned out to be
 // closed is not the endpoint's fault, and no reason to call it. Refused counts as a Failure reported.
-func (c *Claim) Failover(now time.Duration) State {
+func (c *Claim) Failover(now time.Duration) State { return c.moveOn(true, now) }
+
+// Repeat is Failover for an endpoint that took the request and broke off before it replied. That
+// may be the request's doing, so the endpoint stays in service unless this was its trial.
+func (c *Claim) Repeat(now time.Duration) State { return c.moveOn(c.trial, now) }
+
+func (c *Claim) moveOn(unreachable bool, now time.Duration) State {
 	if c.state != Granted {
 		return c.state
 	}
 	b, e := c.backend, c.endpoint
-	b.mu.Lock()
-	b.missed(e, c.started, now)
-	b.unlock(now)
+	if unreachable {
+		b.mu.Lock()
+		b.missed(e, c.started, now)
+		b.unlock(now)
+	}
 	c.trial, c.tried = false, append(c.tried, e)
 	b.blame(e, now)
 	if len(c.tried) <= maxFailovers && c.take(b.choose(b.current(now), c.wish, c.tried, now), now) {

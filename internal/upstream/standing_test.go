@@ -195,3 +195,15 @@ func TestBackendsOfAddressesNeedNoGoroutines(t *testing.T) {
 		t.Errorf("%d goroutines were started", added)
 	}
 }
+
+func TestRequestsInFlightDoNotHoldUpAnEndpointsReturn(t *testing.T) {
+	r := newRig(t, one+`, concurrency: {holdWhileDown: true}`)
+	for range 70 {
+		r.call(Demand{}, nil).expect(Granted)
+	}
+	c := r.call(Demand{}, nil)
+	c.failover()
+	r.pass(firstRest)
+	c.expect(Granted).finish(Success)
+	r.call(Demand{}, nil).expect(Granted)
+}

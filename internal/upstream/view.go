@@ -75,7 +75,7 @@ func (b *Backend) publish(now time.Duration) {
 	}
 	v.wheel = newWheel(weights)
 	if old := b.view.Swap(v); b.holds() && old != nil && len(old.all) > 0 && old.down() && !v.down() {
-		b.rampSince = now
+		b.rampSince, b.rampBase = now, b.queue.Serving()
 	}
 }
 
