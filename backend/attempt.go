@@ -131,7 +131,10 @@ func (a *attempt) awaitEndpoint() *failure {
 
 func (a *attempt) demand() upstream.Demand {
 	c, p := a.call, a.call.proxy
-	d := upstream.Demand{Waker: &c.signal, Priority: p.Settings.QueuePriority, Avoid: a.endpoint, NoWait: a.hedge || p.Optional}
+	if a.endpoint != nil {
+		c.avoided = &upstream.Avoided{Endpoint: a.endpoint, Earlier: c.avoided}
+	}
+	d := upstream.Demand{Waker: &c.signal, Priority: p.Settings.QueuePriority, Avoid: c.avoided, NoWait: a.hedge || p.Optional}
 	keys := c.client.loop.Scratch()
 	if p.HashKey != nil {
 		d.HashKey = p.HashKey(keys, c.x)

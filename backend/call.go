@@ -9,6 +9,7 @@ import (
 	"tandem/internal/grpcwire"
 	"tandem/internal/http1"
 	"tandem/internal/reactor"
+	"tandem/internal/upstream"
 )
 
 var (
@@ -35,6 +36,7 @@ type job struct {
 	// lead is the attempt whose end is the call's. rival, if there is one, races it.
 	lead, rival *attempt
 	first       attempt
+	avoided     *upstream.Avoided
 	// began is when the latest attempt that was not a hedge got its endpoint; 0 until then.
 	began time.Duration
 	// clientDeadline is when the client of a gRPC call gives up, or 0.

@@ -263,3 +263,16 @@ func TestARequestThatBreaksItsConnectionDoesNotTakeItsEndpointOut(t *testing.T) 
 		equal(r, "the endpoint was called unreachable", strings.Contains(g.stderr.String(), "endpoint unreachable"), false)
 	})
 }
+
+func TestRetriesVisitEveryEndpointBeforeAnyTwice(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		bad := func(u *call) { u.send(unavailable()) }
+		for _, balance := range []string{"roundRobin", "{hash: '{request.path}'}"} {
+			g := r.start("backends: {b: {endpoints: [%q, %q, %q], balance: %s}}\nroutes: [{backend: b, retry: {attempts: 3, budget: 10, backoff: {base: 1ms}}}]",
+				r.upstream().serve(bad).url, r.upstream().serve(bad).url, r.upstream().serve(says("good")).url, balance)
+			for i := range 40 {
+				g.get(fmt.Sprint("/", i)).expectOK("good")
+			}
+		}
+	})
+}

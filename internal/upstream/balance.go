@@ -16,8 +16,16 @@ const mostCompared = 32
 type wish struct {
 	// hash is 0 unless the request has a hash key.
 	hash  uint64
-	avoid *Endpoint
+	avoid *Avoided
 }
+
+// Avoided is the endpoints of a request's earlier attempts, the latest first. It never changes.
+type Avoided struct {
+	Endpoint *Endpoint
+	Earlier  *Avoided
+}
+
+func (a *Avoided) has(e *Endpoint) bool { return a != nil && (a.Endpoint == e || a.Earlier.has(e)) }
 
 // choose returns an endpoint that is not among those tried, or nil.
 func (b *Backend) choose(v *view, w wish, tried []*Endpoint, now time.Duration) *Endpoint {
@@ -34,7 +42,7 @@ func (b *Backend) choose(v *view, w wish, tried []*Endpoint, now time.Duration) 
 		key = rand.Uint64()
 	}
 	untried := func(e *Endpoint) bool { return !slices.Contains(tried, e) }
-	wanted := func(e *Endpoint) bool { return e != w.avoid && untried(e) }
+	wanted := func(e *Endpoint) bool { return !w.avoid.has(e) && untried(e) }
 	if len(tried) > 0 {
 		// Another address of the same host comes first, which keeps the weights true.
 		last := tried[len(tried)-1].host
@@ -53,9 +61,12 @@ func (b *Backend) choose(v *view, w wish, tried []*Endpoint, now time.Duration) 
 	// A drained endpoint is not even a last resort, unless the backend has no other kind.
 	for _, worst := range [...]rank{sound, max(unhealthy, v.all[0].rank)} {
 		for _, e := range v.all {
-			if e.rank <= worst && untried(e.Endpoint) && (e.Endpoint != w.avoid || worst != sound) && (!b.holds() || e.rank < unreachable) {
+			if e.rank <= worst && untried(e.Endpoint) && (!w.avoid.has(e.Endpoint) || worst != sound) && (!b.holds() || e.rank < unreachable) {
 				return e.Endpoint
 			}
+		}
+		if w.avoid != nil && w.avoid.Earlier != nil { // all have had a try, so any but the latest will do
+			return b.choose(v, wish{w.hash, &Avoided{Endpoint: w.avoid.Endpoint}}, tried, now)
 		}
 	}
 	return nil

@@ -81,7 +81,7 @@ func TestASecondAttemptGoesElsewhereAndTakesNoTurn(t *testing.T) {
 	r, firsts := newRig(t, two), map[int]int{}
 	for range 20 {
 		first := r.call(Demand{}, nil)
-		if second := r.call(Demand{Avoid: first.Endpoint()}, nil); second.Endpoint() == first.Endpoint() {
+		if second := r.call(Demand{Avoid: &Avoided{Endpoint: first.Endpoint()}}, nil); second.Endpoint() == first.Endpoint() {
 			t.Fatal("the avoided endpoint was chosen")
 		}
 		firsts[port(&first.Claim)]++
@@ -89,7 +89,7 @@ func TestASecondAttemptGoesElsewhereAndTakesNoTurn(t *testing.T) {
 	expectCounts(t, firsts, map[int]int{1: 10, 2: 10})
 
 	r = newRig(t, one)
-	r.call(Demand{Avoid: r.call(Demand{}, nil).Endpoint()}, nil).expect(Granted)
+	r.call(Demand{Avoid: &Avoided{Endpoint: r.call(Demand{}, nil).Endpoint()}}, nil).expect(Granted)
 }
 
 func TestLeastRequestsFillsEndpointsInProportionToTheirWeights(t *testing.T) {

@@ -37,8 +37,8 @@ type Demand struct {
 	HashKey, Tenant []byte
 	// Priority orders the queue: higher leaves first.
 	Priority int
-	// Avoid is chosen only if there is no other endpoint.
-	Avoid *Endpoint
+	// Avoid, which may be nil, are chosen only if there is no other endpoint.
+	Avoid *Avoided
 	// NoWait has the claim refused where it would wait.
 	NoWait bool
 }
