@@ -274,3 +274,22 @@ func TestAdaptiveLimitGrowsPastEndlessStreamsButNotForAHungUpstream(t *testing.T
 		}
 	}
 }
+
+func TestEarlierQuickRepliesDoNotSpoilTheAdaptiveLimitsColdStart(t *testing.T) {
+	for _, quick := range []int{0, 1, 100} {
+		r := newRig(t, one+`, concurrency: {adaptive: true, queueTimeout: 4s}`)
+		for range quick {
+			c := r.call(Demand{}, nil)
+			r.pass(5 * ms)
+			c.finish(Success)
+		}
+		var slow []*caller
+		for range 30 {
+			slow = append(slow, r.call(Demand{}, nil))
+		}
+		r.pass(5 * time.Second)
+		for _, c := range slow {
+			c.expect(Granted)
+		}
+	}
+}

@@ -33,8 +33,9 @@ type Sample struct {
 
 const (
 	initial = 8
-	// Before the first reply, the limit doubles every coldPause up to coldLimit, because a slow
-	// upstream makes each later step slow. It stops there: the silence may be overload.
+	// Until it has been measured under pressure, the limit doubles after each silent coldPause up to
+	// coldLimit, because a slow upstream makes each later step slow. It stops there: the silence may
+	// be overload.
 	coldPause = 500 * time.Millisecond
 	coldLimit = 32
 	// streamPause is the least silence after which open streams are taken to be endless.
@@ -83,6 +84,8 @@ type Limit struct {
 	// worried is set from a rise in cost until the trial that looks into it.
 	worried bool
 	pressed bool
+	// warm is set by the first measurement that says something about the limit.
+	warm bool
 
 	// changed is when the level last changed, and begun when the measurement began. It counts
 	// nothing until stale more of the requests that
@@ -130,7 +133,7 @@ func (l *Limit) Blocked(streaming bool, now time.Duration) (again time.Duration)
 	switch {
 	case l.level == l.ceiling:
 		return 0
-	case l.typical == 0 && l.level < coldLimit:
+	case !l.warm && l.level < coldLimit:
 		pause, wider = coldPause, min(2*l.level, coldLimit)
 	case streaming:
 		pause, wider = max(streamPause, 4*l.typical), l.level+l.level/4+1

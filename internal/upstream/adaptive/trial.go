@@ -16,6 +16,7 @@ func (l *Limit) fair() bool {
 
 func (l *Limit) lookAtHome(now time.Duration) {
 	t := &l.current
+	l.warm = l.warm || l.pressed || l.worried
 	if t.served == 0 {
 		// Requests that all fail slowly may be drowning. Quick failures say nothing about load.
 		if l.home > initial && t.meanHeld() >= l.typical.Seconds() {
