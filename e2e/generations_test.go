@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -99,4 +100,22 @@ func (r *rig) reservedAddress() string {
 	fd, address := r.boundSocket()
 	must(r, syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
 	return address
+}
+
+func TestAnUpgradeIsNotAdvisedWhereItCouldNotBind(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		r.needLinux("a port that is bound with SO_REUSEADDR must be free to listen on")
+		dir, address := r.TempDir(), r.reservedAddress()
+		write := func(admin string) string {
+			return writeFile(r, dir, "gateway.yaml", strings.Replace(r.siteConfig("routes: [{respond: {}}]"), "admin: none", "admin: {address: '"+admin+"'}", 1))
+		}
+		g := r.launch("run", "--config", write(address))
+		for admin, advice := range map[string]string{
+			strings.Replace(address, "127.0.0.1", "localhost", 1): "needs another port",
+			"127.0.0.1:0": "or an upgrade with SIGUSR2",
+		} {
+			write(admin)
+			contains(r, "standard error", g.awaitNew(func() { g.signal(syscall.SIGHUP) }, "takes a restart"), advice)
+		}
+	})
 }

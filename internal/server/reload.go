@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -19,8 +20,9 @@ import (
 const watchEvery = 250 * time.Millisecond
 
 var (
-	errNoFile   = errors.New("this gateway was not started from a configuration file, so there is nothing to reload")
-	errStopping = errors.New("the gateway is stopping")
+	errNoFile    = errors.New("this gateway was not started from a configuration file, so there is nothing to reload")
+	errAdminPort = errors.New("admin.address has changed, which takes a restart; an upgrade with SIGUSR2 needs another port as well, since this process holds that one")
+	errStopping  = errors.New("the gateway is stopping")
 )
 
 // reloads is the record of the reloads so far.
@@ -74,11 +76,20 @@ func (s *Server) reload() (config.Problems, error) {
 		_, more := routes.Compile(cfg, nil)
 		return nil, errors.New(append(problems, more...).Sorted().String())
 	}
+	if from, to := adminAddress(old), adminAddress(cfg); from != to && samePort(from, to) {
+		return nil, errAdminPort
+	}
 	if setting := needsRestart(old, cfg); setting != "" {
 		return nil, fmt.Errorf("%s has changed, which takes a restart, or an upgrade with SIGUSR2", setting)
 	}
 	warnings, err := s.apply(cfg)
 	return append(problems, warnings...).Sorted(), err
+}
+
+func samePort(a, b string) bool {
+	_, first, _ := net.SplitHostPort(a) // no address has no port
+	_, second, _ := net.SplitHostPort(b)
+	return first == second && first != "0"
 }
 
 // needsRestart names a setting that differs and that a reload cannot change, or returns "".
