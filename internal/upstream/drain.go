@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-var errLastEndpoint = errors.New("no other endpoint would be left to serve; undrain or add one, or set concurrency.holdWhileDown to have requests wait")
+var errLastEndpoint = errors.New("no other endpoint would be left to serve; bring one up, undrain or add one, or set concurrency.holdWhileDown to have requests wait")
 
 // SetDrained keeps new attempts from the endpoints with this name, or lets them come again. It
 // reports whether there are any. After an error nothing has changed.
@@ -14,18 +14,20 @@ func (b *Backend) SetDrained(name string, drain bool, now time.Duration) (found 
 	b.mu.Lock()
 	defer b.unlock(now)
 	var named []*Endpoint
-	spare := b.holds()
+	var working, other, otherWorking bool
+	b.refresh(now)
 	for _, e := range b.view.Load().all {
+		up := e.rank == sound && e.reach == reachable
 		if e.Name == name {
-			named = append(named, e.Endpoint)
+			named, working = append(named, e.Endpoint), working || up
 		} else if !e.drained {
-			spare = true
+			other, otherWorking = true, otherWorking || up
 		}
 	}
 	if len(named) == 0 {
 		return false, nil
 	}
-	if drain && !spare {
+	if spare := b.holds() || otherWorking || other && !working; drain && !spare {
 		return true, errLastEndpoint
 	}
 	for _, e := range named {

@@ -207,3 +207,23 @@ func TestRequestsInFlightDoNotHoldUpAnEndpointsReturn(t *testing.T) {
 	c.expect(Granted).finish(Success)
 	r.call(Demand{}, nil).expect(Granted)
 }
+
+func TestTheLastWorkingEndpointCannotBeDrained(t *testing.T) {
+	for name, spoil := range map[string]func(*rig, *caller){
+		"unreachable":     func(_ *rig, c *caller) { c.failover() },
+		"due for a trial": func(r *rig, c *caller) { c.failover(); r.pass(firstRest) },
+		"ejected":         func(r *rig, c *caller) { r.spread(4, port(&c.Claim)) },
+		"unhealthy":       func(r *rig, c *caller) { r.setHealth(t.Context(), c.Endpoint(), errors.New("ill")) },
+	} {
+		r := newRig(t, two+`, eject: {failures: 2}`)
+		bad := r.call(Demand{}, nil)
+		names := [2]string{bad.Endpoint().Name, r.call(Demand{}, nil).Endpoint().Name}
+		spoil(r, bad)
+		if _, err := r.SetDrained(names[1], true, r.time); !errors.Is(err, errLastEndpoint) {
+			t.Errorf("%s: draining the other one: %v", name, err)
+		}
+		if _, err := r.SetDrained(names[0], true, r.time); err != nil {
+			t.Errorf("%s: draining it: %v", name, err)
+		}
+	}
+}
