@@ -276,3 +276,14 @@ func TestRetriesVisitEveryEndpointBeforeAnyTwice(t *testing.T) {
 		}
 	})
 }
+
+func TestARouteIsNotMirroredToItsOwnBackend(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		up := r.upstream().serve(says("once"))
+		g := r.start("backends: {b: {endpoints: %q}}\ndefaults: {mirror: {backend: b}}\nroutes: [{backend: b}]", up.url)
+		for range 10 {
+			g.get("/").expectOK("once")
+		}
+		equal(r, "requests at the upstream", up.requests.Load(), 10)
+	})
+}

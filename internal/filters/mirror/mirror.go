@@ -27,7 +27,7 @@ func New(route *exchange.Route, percent float64) exchange.Filter {
 }
 
 func (m *mirror) Request(x *exchange.Exchange) exchange.Verdict {
-	if !x.Request.Upgrade && rand.Float64()*100 < m.percent {
+	if !x.Request.Upgrade && x.Route().Settings.Mirrors() && rand.Float64()*100 < m.percent {
 		x.Copy(m.route, m.ended)
 	}
 	return exchange.Continue
