@@ -287,3 +287,12 @@ func TestARouteIsNotMirroredToItsOwnBackend(t *testing.T) {
 		equal(r, "requests at the upstream", up.requests.Load(), 10)
 	})
 }
+
+func TestAMirrorsServerErrorIsLogged(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		shadow := r.upstream().serve(func(u *call) { u.send(unavailable()) })
+		g := r.proxy(r.upstream().serve(says("real")).url, fmt.Sprintf("mirror: {backend: %q}", shadow.url))
+		g.get("/").expectOK("real")
+		g.awaitStderr(`status="503"`)
+	})
+}

@@ -5,6 +5,7 @@ package mirror
 import (
 	"log/slog"
 	"math/rand/v2"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -37,11 +38,15 @@ func (*mirror) Response(*exchange.Exchange) {}
 
 func (m *mirror) ended(copied *exchange.Exchange) {
 	reason, cause := copied.Reason()
-	if reason == exchange.Complete || reason == exchange.Shutdown {
+	if reason == exchange.Complete && copied.Response.Status < http.StatusInternalServerError || reason == exchange.Shutdown {
 		return
 	}
 	now, next := reactor.Now(), m.nextWarning.Load()
 	if int64(now) >= next && m.nextWarning.CompareAndSwap(next, int64(now+warnEvery)) {
-		slog.Warn("a mirrored request failed", "route", m.route.Name, "reason", reason, "error", cause)
+		why := []any{"reason", reason, "error", cause}
+		if reason == exchange.Complete {
+			why = []any{"status", copied.Response.Status}
+		}
+		slog.Warn("a mirrored request failed", append([]any{"route", m.route.Name}, why...)...)
 	}
 }
