@@ -2,9 +2,13 @@ package e2e
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -117,5 +121,26 @@ func TestAnUpgradeIsNotAdvisedWhereItCouldNotBind(t *testing.T) {
 			write(admin)
 			contains(r, "standard error", g.awaitNew(func() { g.signal(syscall.SIGHUP) }, "takes a restart"), advice)
 		}
+	})
+}
+
+func TestSIGHUPDoesNotKillAGatewayThatIsStillLoading(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		pipe := filepath.Join(r.TempDir(), "gateway.yaml")
+		must(r, syscall.Mkfifo(pipe, 0o600))
+		said := new(output)
+		cmd := exec.Command(binary(r.T), "run", "--config", pipe)
+		cmd.Env, cmd.Stderr = environment(), said
+		must(r, cmd.Start())
+		r.own(closerFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() }))
+		var file *os.File
+		r.eventually("the gateway to read its file", func() bool {
+			file, _ = os.OpenFile(pipe, os.O_WRONLY|syscall.O_NONBLOCK, 0) // it fails until then
+			return file != nil
+		})
+		must(r, cmd.Process.Signal(syscall.SIGHUP))
+		_, err := file.WriteString(r.siteConfig("routes: [{respond: {}}]"))
+		must(r, errors.Join(err, file.Close()))
+		r.eventually("the gateway to be ready", func() bool { return strings.Contains(said.String(), "gateway: ready") })
 	})
 }

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +29,10 @@ func runCommand() *cobra.Command {
   SIGTERM, SIGINT   drain; a second one cuts the drain short`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Loading can take seconds, and a SIGHUP that nobody has asked for ends the process.
+			early := make(chan os.Signal, 1)
+			signal.Notify(early, syscall.SIGHUP)
+			defer signal.Stop(early)
 			cfg, err := loadToServe(path, cmd.ErrOrStderr())
 			if err != nil {
 				return err
@@ -33,6 +40,9 @@ func runCommand() *cobra.Command {
 			watching, stop := context.WithCancel(cmd.Context())
 			defer stop()
 			return serve(cfg, cmd.OutOrStdout(), func(s *server.Server, _ io.Writer) {
+				if len(early) > 0 {
+					_, _ = s.Reload() // it logs the outcome
+				}
 				if watch {
 					go s.Watch(watching)
 				}
