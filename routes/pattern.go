@@ -117,6 +117,9 @@ func (p *pattern) parseTemplate(scope *placeholder.Scope) {
 		case target.Dots(segment) > 0:
 			fail("has a . or .. segment, and no path in normal form has one; write the path that it stands for")
 		case match == nil:
+			if name, colon := bytes.CutPrefix(segment, []byte(":")); colon && templateParam.MatchString("{"+string(name)+"}") {
+				scope.Warnf(p.text.Pos, "the template %s has a segment that starts with a colon, which matches only itself; write a param as {name}", p.text.Quote())
+			}
 			key = target.AppendNormal(key, segment)
 		case slices.Contains(names, string(match[1])):
 			fail("uses one name twice; give each param its own")

@@ -168,6 +168,18 @@ func checkAddress(d *decoder, t *Text) error {
 	return nil
 }
 
+// validate gives the default listener its port, which no key has claimed for it.
+func (doc *document) validate(d *decoder) {
+	_, written := d.sections["listen"]
+	if _, named := d.sections["listeners"]; written || named || len(doc.Listeners) > 0 {
+		return
+	}
+	port, _ := parsePort(strings.TrimPrefix(defaultAddress, ":"))
+	for _, other := range d.bindings[port] {
+		d.fail(other.pos, "port %d is already taken by the default listener; use another, or set listen", port)
+	}
+}
+
 func boundHost(host string) string {
 	addr, err := netip.ParseAddr(host)
 	switch {

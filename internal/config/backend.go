@@ -47,6 +47,9 @@ func (b *Backend) validate(d *decoder) {
 		scheme := e.URL.Scheme
 		secure = secure || scheme == SchemeHTTPS || scheme == SchemeSRV && b.TLS != nil
 		known = known && e.URL.Address != ""
+		if scheme == SchemeUnix && b.Health != nil && b.Health.Port != 0 {
+			d.warn(e.Pos, "health.port has no meaning for a Unix socket, so the probes go to this socket itself; remove health.port")
+		}
 		if scheme == SchemeH2C && b.Protocol == ProtocolHTTP1 {
 			d.fail(e.Pos, "an h2c endpoint speaks HTTP/2, but protocol is http1; write http://, or remove protocol")
 		}
