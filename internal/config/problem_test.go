@@ -81,7 +81,7 @@ var badFiles = []struct{ text, want string }{
 	{`routes: [{backend: "http://a/b/.."}]`, `1:20: backend: the path of "http://a/b/.." has a dot segment; write the path that it stands for`},
 	{`routes: [{backend: "unix://run/a.sock"}]`, `1:20: backend: "unix://run/a.sock" does not name a socket by its absolute path; write unix:///path/to.sock`},
 	{`routes: [/a]`, `1:10: a route must be a map of keys and values, not "/a"`},
-	{`routes: [{path: /}]`, `1:10: the route has no action; add backend, split, respond, redirect or files`},
+	{`routes: [{path: /}]`, `1:10: the route has no action; add backend, split, respond, redirect, files or compose`},
 	{`routes: [{path: /, bakend: a}]`, `1:20: unknown key "bakend"; did you mean "backend"?`},
 	{`routes: [{respond: {}, redirect: {to: /}}]`, `1:24: respond and redirect cannot be used together; keep one of them`},
 	{`routes: [{path: /, exact: /, respond: {}}]`, `1:20: path and exact cannot be used together; keep one of them`},
@@ -89,7 +89,7 @@ var badFiles = []struct{ text, want string }{
 1:23: path: "/a/*" has a wildcard; path matches everything below it without one, and regex matches patterns
 1:29: path: "/{id}" has braces; use template for named segments
 1:38: path: "/a?b" has a query or a fragment; write the path alone, and match parameters with query`},
-	{`routes: [{regex: "("}]`, `1:10: the route has no action; add backend, split, respond, redirect or files
+	{`routes: [{regex: "("}]`, `1:10: the route has no action; add backend, split, respond, redirect, files or compose
 1:18: regex: "(" is not a regular expression (missing closing )); use RE2 syntax, which has no lookaround or backreferences`},
 	{`routes: [{hosts: ["a:80", "a.*", "http://a", bücher.de], respond: {}}]`, `1:19: hosts: "a:80" has a port; write the name alone, and choose the port with listeners
 1:27: hosts: "a.*" has a misplaced *; it may only be the first label, as in "*.example.com"
