@@ -22,9 +22,9 @@ func (b *builder) cache() []exchange.Filter {
 		return nil
 	}
 	at := b.cachePlace()
-	at.Fields = keyedFields(route)
+	at.Fields, at.Inputs = keyedFields(route), placeholder.Inputs(composedTexts(route.Compose))
 	if b.live != nil {
-		at.Owner = config.Fingerprint(identity(route), route.Cache, route.Auth, route.RequestHeaders, route.Backend, route.Split)
+		at.Owner = config.Fingerprint(identity(route), route.Cache, route.Auth, route.RequestHeaders, route.Backend, route.Split, route.Compose)
 	}
 	if auth := route.Auth; auth != nil {
 		_, carriers := b.kinds(auth)
@@ -56,7 +56,7 @@ func (b *builder) cachePlace() cache.Place {
 	return at
 }
 
-// keyedFields lists the request's fields whose values the route may make depend on the caller.
+// keyedFields lists the request's fields that the route writes from the caller's values, or passes to its calls.
 func keyedFields(route *config.Route) (names []string) {
 	for _, edit := range route.RequestHeaders {
 		conditional := len(edit.When)+len(edit.Unless) > 0
@@ -74,8 +74,30 @@ func keyedFields(route *config.Route) (names []string) {
 	if route.Auth != nil && route.Auth.Forward != nil {
 		names = append(names, route.Auth.Forward.CopyHeaders...)
 	}
+	if route.Compose != nil {
+		for _, call := range route.Compose.Calls {
+			names = append(names, call.ForwardHeaders...)
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// composedTexts lists all that may carry a value of the request into a composed reply.
+func composedTexts(cfg *config.Compose) (list []config.Text) {
+	if cfg == nil {
+		return nil
+	}
+	for _, call := range cfg.Calls {
+		list = append(list, call.Path, call.Body, call.ForEach)
+		for _, pair := range slices.Concat(call.Query, call.Headers) {
+			list = append(list, pair.Value)
+		}
+		for _, part := range slices.Concat(call.JSON, call.Fallback) {
+			list = append(list, part.Text)
+		}
+	}
+	return list
 }
 
 // cacheRows describes the settings for explain.
