@@ -193,3 +193,32 @@ func TestAComposedReplyTellsCachesWhatItDependsOn(t *testing.T) {
 		r.composing(u, `calls: {a: {backend: up, path: /open, headers: {X-Who: "{client.ip}"}}}`).get("/1").expectField("Cache-Control", "private")
 	})
 }
+
+func TestACachedCallIsSharedOnlyByCallersWhoMakeTheSameRequest(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		u := r.upstream().serve(func(c *call) {
+			c.finish()
+			c.send(ok(`"`+c.fields.get("X-User")+c.fields.get("X-Session")+`"`, "Cache-Control: max-age=600"))
+		})
+		const calls = `calls: {a: {backend: up, forwardHeaders: X-User, headers: {X-Session: "{cookie.s}"}, %s}}`
+		for _, g := range []*gateway{r.composing(u, fmt.Sprintf(calls, "cache: {}")), r.composing(u, fmt.Sprintf(calls, ""), "cache: {defaultTTL: 1h}")} {
+			before := u.requests.Load()
+			for range 2 {
+				g.get("/1", "X-User: ann").expectOK(`"ann"`)
+				g.get("/1", "X-User: bo").expectOK(`"bo"`)
+				g.get("/1", "Cookie: s=cy").expectOK(`"cy"`)
+				g.get("/1").expectOK(`""`)
+			}
+			equal(r, "requests upstream", u.requests.Load()-before, 4)
+		}
+	})
+}
+
+func TestTheDemoComposesAProfile(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		g := r.demo("--no-traffic", "--admin", "127.0.0.1:0")
+		g.get("/profile/1").expectOK(`{"id":1,"name":"Ann","team":{"name":"Core services"},"orders":[{"id":9007199254740993,"total":19.90}]}`)
+		g.get("/profile/3").expectField("X-Gateway-Incomplete", "team")
+		g.stop() // which alone closes the connections to its own upstreams
+	})
+}

@@ -15,6 +15,7 @@ import (
 
 	"tandem/internal/config"
 	"tandem/internal/demo"
+	"tandem/internal/handover"
 	"tandem/internal/server"
 )
 
@@ -79,6 +80,9 @@ func serveDemo(cmd *cobra.Command, upstreams *demo.Upstreams, flags demoFlags) e
 }
 
 func tryBinding(address string) error {
+	if handover.Offered(address) {
+		return nil
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err

@@ -133,6 +133,9 @@ func (c *Call) validate(d *decoder) {
 	if c.Method == http.MethodConnect {
 		d.fail(c.Pos, "a call cannot open a tunnel; use another method than CONNECT")
 	}
+	if c.Race > 1 && c.Cache != nil && c.Cache.Coalesce != 0 {
+		d.fail(c.Pos, "the cache would make the requests of a race wait for each other; add coalesce: none to it, or remove race")
+	}
 	if message.Idempotent(c.Method) {
 		return
 	}

@@ -30,7 +30,7 @@ func Start(at Addresses) (*Upstreams, error) {
 		handler http.HandlerFunc
 	}{
 		{"fast", &u.At.Fast, fast},
-		{"slow", &u.At.Slow, slow},
+		{"slow", &u.At.Slow, withDirectory(slow)},
 		{"flaky-a", &u.At.FlakyA, flaky(now, spell{})},
 		{"flaky-b", &u.At.FlakyB, flaky(now, checkup)},
 		{"stream", &u.At.Stream, stream},
@@ -77,7 +77,16 @@ routes:
   - {name: queue, path: /queue, backend: limited}
   - {name: flaky, path: /flaky, backend: flaky, retry: {attempts: 2, budget: 0.5}}
   - {name: stream, path: /stream, backend: stream}
-  - {name: home, exact: /, respond: {body: "Tandem is running. Try /fast, /slow, /queue, /flaky and /stream.\n"}}
+  - name: profile
+    template: "/profile/{id}"
+    compose:
+      onError: partial
+      timeout: 2s
+      calls:
+        user: {backend: slow, path: "/users/{params.id}", drop: [passwordHash]}
+        orders: {backend: slow, path: /orders, query: {user: "{params.id}"}, from: orders, into: orders}
+        team: {backend: slow, path: "/teams/{calls.user.team}", pick: [name], into: team}
+  - {name: home, exact: /, respond: {body: "Tandem is running. Try /fast, /slow, /queue, /flaky, /stream and /profile/1.\n"}}
 `, listen, admin, u.At.Fast, u.At.Slow, u.At.FlakyA, u.At.FlakyB, u.At.Stream)
 }
 
@@ -99,6 +108,9 @@ Try these in another terminal. Ctrl-C stops the demo.
       minute both are down, which under traffic opens the breaker
   curl -N 'http://%[1]s/stream?events=10&every=500ms'
       relays each event as it comes
+  curl -i http://%[1]s/profile/1
+      merges three calls of 100 ms: two at once, then one that needs a result; for /profile/3
+      one call fails, and the reply says which
 
 `, gateway, admin)
 }

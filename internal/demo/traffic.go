@@ -34,6 +34,7 @@ var habits = []habit{
 	{10 * time.Second, 30, func() string { return "/queue?for=1s" }},
 	{150 * time.Millisecond, 1, func() string { return "/flaky" }},
 	{3 * time.Second, 1, func() string { return "/stream?events=40&every=500ms" }},
+	{500 * time.Millisecond, 1, func() string { return fmt.Sprintf("/profile/%d", 1+rand.IntN(2)) }},
 	{4 * time.Second, 1, func() string { return "/missing" }},
 }
 
