@@ -1,6 +1,8 @@
 package routes
 
 import (
+	"slices"
+
 	"tandem/internal/config"
 	"tandem/internal/exchange"
 	"tandem/internal/filters/mirror"
@@ -15,16 +17,18 @@ type link struct {
 	// destinations has the backend, or each backend of the split.
 	destinations []exchange.Destination
 	mirror       *exchange.Destination
+	// keepers save what the keys of the destinations read, before the route removes it.
+	keepers []exchange.Filter
 }
 
 func newLink(chains []*exchange.Route, scope *placeholder.Scope) link {
 	l := link{chains: chains}
 	name, settings := chains[0].Name, chains[0].Settings
 	if settings.Backend != nil {
-		l.destinations = append(l.destinations, destination(name, settings, settings.Backend, scope))
+		l.destinations = append(l.destinations, l.destination(name, settings, settings.Backend, scope))
 	}
 	for _, share := range settings.Split {
-		l.destinations = append(l.destinations, destination(name, settings, share.Backend, scope))
+		l.destinations = append(l.destinations, l.destination(name, settings, share.Backend, scope))
 	}
 	if settings.Mirror != nil {
 		copied := destination(name, &config.Settings{Timeouts: settings.Timeouts}, settings.Mirror.Backend, scope)
@@ -34,14 +38,21 @@ func newLink(chains []*exchange.Route, scope *placeholder.Scope) link {
 	return l
 }
 
+// destination is for requests that the gateway makes itself, which pass no filters.
 func destination(name string, settings *config.Settings, backend *config.Backend, scope *placeholder.Scope) exchange.Destination {
+	return new(link).destination(name, settings, backend, scope)
+}
+
+func (l *link) destination(name string, settings *config.Settings, backend *config.Backend, scope *placeholder.Scope) exchange.Destination {
+	var hash, tenant []exchange.Filter
 	d := exchange.Destination{Route: name, Settings: settings, Backend: backend}
 	if key := backend.Balance.Hash; key.Value != "" {
-		d.HashKey = scope.Compile(key, placeholder.Key).Append
+		d.HashKey, hash = compileKey(key, settings, scope)
 	}
 	if c := backend.Concurrency; c != nil && c.FairBy.Value != "" {
-		d.Tenant = scope.Compile(c.FairBy, placeholder.Key).Append
+		d.Tenant, tenant = compileKey(c.FairBy, settings, scope)
 	}
+	l.keepers = slices.Concat(l.keepers, hash, tenant)
 	return d
 }
 
@@ -56,6 +67,7 @@ func (l *link) connect(proxy func(exchange.Destination) exchange.Action) {
 		copier = mirror.New(&exchange.Route{Name: d.Route, Settings: d.Settings, Action: proxy(*d)}, settings.Mirror.Percent)
 	}
 	for _, chain := range l.chains {
+		chain.Filters = slices.Concat(l.keepers, chain.Filters)
 		if copier != nil {
 			chain.Filters = append(chain.Filters, copier)
 		}
