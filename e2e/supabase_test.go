@@ -91,7 +91,8 @@ func TestSupabaseTranslatesKeysAndKeepsSessions(t *testing.T) {
 		s.reaches("REST", "/rpc/graphql", post("/graphql/v1", "{}", supabasePublic)).expectField("Content-Profile", "graphql_public")
 		s.reaches("AUTH", "/verify?token=t", request("GET /auth/v1/verify?token=t"))
 		s.reaches("AUTH", "/user", request("GET /auth/v1/user", supabasePublic))
-		s.reaches("META", "/tables", request("GET /pg/tables", supabaseSecret))
+		s.logged(s.reaches("META", "/tables", request("GET /pg/tables", supabaseSecret)).id())
+		contains(r, "access log", s.stdout.String(), `"route":"meta","consumer":"service"`, `"route":"verify","backend"`)
 	})
 }
 

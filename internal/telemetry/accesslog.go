@@ -90,6 +90,9 @@ func (l *AccessLog) writeJSON(x *exchange.Exchange, e *entry) {
 	if x.Identity != nil && x.Identity.Name != "" {
 		event.Str("consumer", x.Identity.Name)
 	}
+	if who := x.Identity; who != nil && who.Name != "" {
+		event.Str("consumer", who.Name)
+	}
 	if e.backend != "" {
 		event.Str("backend", e.backend).Str("endpoint", x.Endpoint).Int32("attempts", x.Attempts)
 	}
