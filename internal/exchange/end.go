@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 
@@ -125,15 +126,21 @@ type problem struct {
 
 // Refuse notes a reason, and replies with the error that stands for it.
 func (x *Exchange) Refuse(reason Reason, cause error) Verdict {
+	return x.RefuseAs(reasons[reason].status, reason, cause)
+}
+
+// RefuseAs is Refuse for a policy whose status the configuration chooses.
+func (x *Exchange) RefuseAs(status int, reason Reason, cause error) Verdict {
 	x.Note(reason, cause)
 	facts := reasons[reason]
 	detail := facts.detail
 	if facts.tellsCause && cause != nil {
 		detail = cause.Error()
 	}
+	title := cmp.Or(http.StatusText(status), http.StatusText(facts.status))
 	// Marshal cannot fail on strings and a number.
-	body, _ := json.Marshal(problem{http.StatusText(facts.status), facts.status, detail, facts.name, string(x.ID())})
-	x.Reply(facts.status, append(body, '\n'))
+	body, _ := json.Marshal(problem{title, status, detail, facts.name, string(x.ID())})
+	x.Reply(status, append(body, '\n'))
 	x.refusal = reason
 	header := &x.Response.Header
 	header.Add("Content-Type", []byte("application/problem+json"))

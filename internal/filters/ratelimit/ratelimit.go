@@ -130,7 +130,7 @@ func (f *filter) judge(x *exchange.Exchange, debt time.Duration) exchange.Verdic
 	if f.rate.Admits(debt) {
 		return exchange.Continue
 	}
-	x.RefuseAs(f.cfg.Status, exchange.RateLimited)
+	x.RefuseAs(f.cfg.Status, exchange.RateLimited, nil)
 	_, wait := f.rate.After(debt)
 	var digits [20]byte
 	x.Response.Header.Set("Retry-After", appendSeconds(digits[:0], wait))
