@@ -53,7 +53,7 @@ routes:
 			equal(r, target, strings.TrimSuffix(reply.fields.get("Content-Type"), "; charset=utf-8")+" "+reply.body, want)
 			reply.expectStatus(200)
 		}
-		c.do(request("GET /app/missing.js")).expectStatus(404)
+		g.expectProblem(c.do(request("GET /app/missing.js")), 404, "no_file")
 		c.do(request("GET /app/.env")).expectStatus(404)
 		refusal := c.do(post("/static/a.CSS", "x"))
 		g.expectProblem(refusal, 405, "method_not_allowed")

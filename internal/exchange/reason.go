@@ -9,6 +9,7 @@ type Reason uint8
 const (
 	Complete Reason = iota
 	NoRoute
+	NoFile
 	MethodNotAllowed
 	BadRequest
 	TargetTooLong
@@ -60,6 +61,7 @@ var reasons = [Reasons]struct {
 }{
 	Complete:            {"complete", http.StatusOK, "", "", false},
 	NoRoute:             {"no_route", http.StatusNotFound, "destination_not_found", "no route matches the request", false},
+	NoFile:              {"no_file", http.StatusNotFound, "proxy_internal_response", "there is no such file", false},
 	MethodNotAllowed:    {"method_not_allowed", http.StatusMethodNotAllowed, "http_request_error", "this path is served under other methods only", false},
 	BadRequest:          {"bad_request", http.StatusBadRequest, "http_request_error", "the request is malformed", true},
 	TargetTooLong:       {"target_too_long", http.StatusRequestURITooLong, "http_request_error", "the target is too long", true},

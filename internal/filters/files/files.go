@@ -105,7 +105,7 @@ func (a *action) serve(x *exchange.Exchange) {
 			_ = f.file.Close()
 		}
 	case absent(err):
-		problem(x, http.StatusNotFound, errMissing.Error())
+		x.Refuse(exchange.NoFile, nil)
 	case errors.Is(err, fs.ErrPermission):
 		x.Refuse(exchange.Forbidden, fmt.Errorf("the gateway may not read the file: %w", withoutPath(err)))
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
