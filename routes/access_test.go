@@ -28,7 +28,9 @@ func TestARegexWithoutAuthThatTakesPartOfAProtectedPrefixIsAWarning(t *testing.T
 	}{
 		{`regex: '\.png$'`, "path: /admin", true},
 		{`regex: '^/[a-z]+/logo'`, "path: /admin", true},
-		{`regex: '(?i)^/ADMIN/x', auth: none`, "path: /admin/", true},
+		{`regex: '(?i)^/ADMIN/x', auth: none`, "path: /admin/", false},
+		{`regex: '(?i)^/ADMIN/x'`, "path: /admin/", true},
+		{`regex: '\.png$', auth: none`, "path: /admin", true},
 		{`regex: '^/admin$'`, "path: /admin", true},
 		{`regex: '^/adm'`, "path: /admin", true},
 		{`regex: '^/admin$'`, "path: /admin/", false},

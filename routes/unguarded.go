@@ -25,13 +25,17 @@ func (t *Table) unguarded() (warnings config.Problems) {
 			continue
 		}
 		program := compileProgram(open.text.Value)
+		// auth: none is also how a route escapes defaults, so it takes an anchor to show that the hole is meant.
+		if open.config.Open && program.StartCond()&syntax.EmptyBeginText != 0 {
+			continue
+		}
 		for _, r := range guarded {
 			if tests++; tests > maxOverlapTests {
 				return warnings
 			}
 			if open.mayMeet(r) && reachesUnder(program, r.key, r.extent) {
 				warnings = append(warnings, config.Problem{Pos: open.text.Pos, Warning: true, Message: fmt.Sprintf(
-					"this regex has no auth, and takes requests under %s from the route at %s:%d, which has; regexes go before every path, so narrow it, give it auth, or open just what is meant with path, exact or template",
+					"this regex has no auth, and takes requests under %s from the route at %s:%d, which has; regexes go before every path, so narrow it, give it auth, or if that is meant, start it with ^ and write auth: none",
 					r.text.Redacted(), r.config.Pos.File, r.config.Pos.Line)})
 				break
 			}

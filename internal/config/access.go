@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 )
 
 // MaxCredential bounds a key, a token, and a user's name with its password.
@@ -69,6 +71,13 @@ type Access struct {
 	AllowFrom []netip.Prefix `key:"allowFrom" none:"ok" nonempty:"yes" doc:"Addresses or CIDR ranges of the clients that may use the route. Others get 403."`
 	// Auth is nil when anyone may call.
 	Auth *Auth `key:"auth" none:"ok" whole:"yes" doc:"How callers prove who they are. It replaces an inherited auth whole."`
+	// Open is set if the route itself says auth: none.
+	Open bool
+}
+
+func (d *decoder) saysNoAuth(route *yaml.Node) bool {
+	return route.Kind == yaml.MappingNode &&
+		slices.ContainsFunc(d.entries(route), func(e entry) bool { return e.name.Value == "auth" && d.isNone(e.value) })
 }
 
 // Auth has at least one of its four kinds. Any one of APIKey, Basic and JWT admits a caller, and

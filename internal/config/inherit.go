@@ -73,6 +73,7 @@ func (d *decoder) resolveRoutes() {
 			d.checkAttempts(r, &from.settings)
 		}
 		if from.sound && d.failures == before {
+			r.Open = d.saysNoAuth(written.node)
 			d.doc.Routes = append(d.doc.Routes, r)
 		}
 	}
