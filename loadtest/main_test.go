@@ -128,12 +128,13 @@ func TestThePlansTellGoodRepliesFromBad(t *testing.T) {
 	// /echo answers a GET with 200 and no body, which only an assertion can fail.
 	for plan, want := range map[string]map[string]bool{
 		"paper.jmx": {"slow": false},
-		"api.jmx":   {"read": false, "write": true, "large": true, "slow": true},
+		"api.jmx":   {"read": false, "write": true, "large": true, "slow": true, "composed": true},
 	} {
 		dir := t.TempDir()
 		samples, err := installed.Run(t.Context(), filepath.Join("plans", plan), map[string]string{
 			"port": port, "users": "2", "rampUp": "0", "duration": "6", "think": "20",
 			"path": "/echo", "readPath": "/echo", "writePercent": "100", "largePercent": "100", "slowPercent": "100",
+			"composedPercent": "100",
 		}, filepath.Join(dir, "results.jtl"), dir)
 		if err != nil {
 			t.Fatal(err)
@@ -164,6 +165,32 @@ func TestPeersMeasuresTheGatewayBesideHAProxyAndNginx(t *testing.T) {
 	}
 	for _, s := range results.Samples {
 		if s.FailedRequests != 0 || len(s.Pairs["ratioToBestOfHAProxyAndNginx"]) != 2 {
+			t.Errorf("got %+v", s)
+		}
+	}
+}
+
+func TestTheComposedAndCachedWorkloadsRunCleanBesideTheirPeers(t *testing.T) {
+	needPeers(t)
+	_, results := measure[struct {
+		Samples []struct {
+			Scenario, Failure string
+			Values            map[string]float64
+			Pairs             map[string][]float64
+			FailedRequests    int
+		}
+	}](t, "peers", "--workloads", "compose,compose-latency,compose-held,cache", "--only", "fused,nginx,errgroup", "--rounds", "1", "--duration", "1s")
+	if len(results.Samples) != 8 {
+		t.Fatalf("got %+v", results.Samples)
+	}
+	for _, s := range results.Samples {
+		measured := map[string]bool{
+			"compose":         len(s.Pairs["ratioToErrgroup"]) == 2 && s.Values["originCallsPerRequest"] >= 3,
+			"compose-latency": s.Values["p50Milliseconds"] >= 100,
+			"compose-held":    s.Values["kibPerHeldRequest"] > 0,
+			"cache":           len(s.Pairs["ratioToNginx"]) == 2,
+		}
+		if s.Failure != "" || s.FailedRequests != 0 || !measured[s.Scenario] {
 			t.Errorf("got %+v", s)
 		}
 	}

@@ -22,7 +22,7 @@ func originCommand() *cobra.Command {
 	var delay time.Duration
 	cmd := &cobra.Command{
 		Use:   "origin",
-		Short: "Serve the upstream of the test plans (/fast, /large, /slow, /echo, /composed) until Ctrl-C",
+		Short: "Serve the upstream of the test plans (/fast, /large, /slow, /echo, /profile/1) until Ctrl-C",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := errors.Join(loopback("listen", listen), within("delay", delay, 0, time.Hour)); err != nil {

@@ -35,9 +35,9 @@ func Body(size int) []byte {
 //	/echo       the request's body, up to 16 MiB
 //	/slow/echo  the same after the delay
 //	/held/{id}  the id, after the next Release
-//	/composed   JSON at once, in place of a composed route
 //
 // /fast/{id}/{part}, /slow/{id}/{part} and /held/{id}/{part} give one of Parts, at the same times.
+// /profile/{id} stands in for a composed route, and gives Composed at once.
 type Origin struct {
 	listener net.Listener
 	server   *http.Server
@@ -74,7 +74,7 @@ func Listen(address string, delay time.Duration) (*Origin, error) {
 			reply(w, []byte(r.PathValue("id")))
 		}
 	})
-	mux.HandleFunc("/composed", composed)
+	mux.HandleFunc("/profile/{id}", composed)
 	mux.HandleFunc("/fast/{id}/{part}", part)
 	mux.HandleFunc("/slow/{id}/{part}", slow(part))
 	mux.HandleFunc("/held/{id}/{part}", func(w http.ResponseWriter, r *http.Request) {

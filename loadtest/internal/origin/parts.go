@@ -38,4 +38,6 @@ func part(w http.ResponseWriter, r *http.Request) {
 	replyAs(w, "application/json", []byte(body))
 }
 
-func composed(w http.ResponseWriter, _ *http.Request) { replyAs(w, "application/json", Composed("1")) }
+func composed(w http.ResponseWriter, r *http.Request) {
+	replyAs(w, "application/json", Composed(r.PathValue("id")))
+}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
 
 	"tandem/loadtest/internal/load"
 	"tandem/loadtest/internal/origin"
@@ -52,12 +53,14 @@ func enterCache(ctx context.Context, t trial) ([]*variant, error) {
 
 // fetchCached asks for every path of the load, and checks each reply.
 func (t trial) fetchCached(ctx context.Context, server proxies.Server) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(largeConnections)
 	for i := range cachedReplies {
-		if err := t.client.Check(ctx, server.URL(fmt.Sprintf(cachedPath, 0, i)), origin.Body(origin.SmallBytes), 1, 1); err != nil {
-			return err
-		}
+		group.Go(func() error {
+			return t.client.Check(ctx, server.URL(fmt.Sprintf(cachedPath, 0, i)), origin.Body(origin.SmallBytes), 1, 1)
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 func checkHits(ctx context.Context, t trial, variants []*variant) error {
