@@ -2,32 +2,12 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"net/netip"
 
 	"github.com/spf13/cobra"
 
-	"tandem/internal/config"
 	"tandem/routes"
 )
-
-func configFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVarP(path, "config", "c", "gateway.yaml", "the configuration `file`")
-	_ = cmd.MarkFlagFilename("config", "yaml", "yml", "json") // the flag exists
-}
-
-// load reads and compiles a file, and prints its errors and warnings to complaints.
-func load(path string, complaints io.Writer) (*config.Config, *routes.Table, error) {
-	cfg, problems := config.LoadPartial(path)
-	table, more := routes.Compile(cfg, nil)
-	if problems = append(problems, more...).Sorted(); len(problems) > 0 {
-		fmt.Fprintln(complaints, problems)
-	}
-	if problems.HasErrors() {
-		return nil, nil, errReported
-	}
-	return cfg, table, nil
-}
 
 func checkCommand() *cobra.Command {
 	var path string
@@ -36,7 +16,7 @@ func checkCommand() *cobra.Command {
 		Short: "List every error in a configuration, without opening a socket",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, _, err := load(path, cmd.ErrOrStderr())
+			cfg, _, err := load(path, toInspect, cmd.ErrOrStderr())
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "%s: ok (listeners: %d, routes: %d, backends: %d)\n",
 					path, len(cfg.Listeners), len(cfg.Routes), len(cfg.Backends))
@@ -57,7 +37,7 @@ func explainCommand() *cobra.Command {
 		Example: "  gateway explain --config gateway.yaml GET http://api.example.com/users/7 -H 'X-Beta: 1'",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, table, err := load(path, cmd.ErrOrStderr())
+			_, table, err := load(path, toInspect, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}

@@ -13,7 +13,6 @@ import (
 
 	"tandem/internal/config"
 	"tandem/internal/server"
-	"tandem/routes"
 )
 
 func runCommand() *cobra.Command {
@@ -33,7 +32,7 @@ func runCommand() *cobra.Command {
 			early := make(chan os.Signal, 1)
 			signal.Notify(early, syscall.SIGHUP)
 			defer signal.Stop(early)
-			cfg, err := loadToServe(path, cmd.ErrOrStderr())
+			cfg, _, err := load(path, toServe, cmd.ErrOrStderr())
 			if err != nil {
 				return err
 			}
@@ -52,20 +51,6 @@ func runCommand() *cobra.Command {
 	configFlag(cmd, &path)
 	cmd.Flags().BoolVar(&watch, "watch", false, "reload when the file, or one that it reads, changes")
 	return cmd
-}
-
-// loadToServe is load, except that a certificate that is out of date need not stop the whole gateway.
-func loadToServe(path string, complaints io.Writer) (*config.Config, error) {
-	cfg, problems := config.LoadPartial(path)
-	_, more := routes.Compile(cfg, nil)
-	problems = cfg.ExcuseLapsed(append(problems, more...).Sorted(), func(*config.KeyPair) bool { return true })
-	if len(problems) > 0 {
-		fmt.Fprintln(complaints, problems)
-	}
-	if problems.HasErrors() {
-		return nil, errReported
-	}
-	return cfg, nil
 }
 
 func proxyCommand() *cobra.Command {

@@ -37,13 +37,9 @@ func initial[T any](ss shapes) *T {
 	return &v
 }
 
-// Load reads the file at path and the files that it includes. The problems are sorted. The Config is
-// nil if any of them is an error.
-func Load(path string) (*Config, Problems) { return valid(LoadPartial(path)) }
-
-// LoadPartial is Load for a checker that wants every problem in one run. Its Config is never nil and
-// holds the routes that are free of errors, so that the route compiler can add its own findings. If
-// there are errors, nothing else in it can be relied on, and it must not be served.
+// LoadPartial reads the file at path and the files that it includes. The problems are sorted. The Config
+// is never nil and holds the routes that are free of errors, so that the route compiler can add its own
+// findings in the same run. If there are errors, nothing else in it can be relied on, and it must not be served.
 func LoadPartial(path string) (*Config, Problems) {
 	sources := &Sources{Path: path}
 	sys, finish := sources.recording(hostSystem())
@@ -66,7 +62,8 @@ func loadFile(sys system, path string) (*Config, Problems) {
 	return load(sys, path, data)
 }
 
-// Parse is Load for text in memory. Positions carry name, and relative paths start at its folder.
+// Parse loads text in memory. Positions carry name, and relative paths start at its folder. The Config is
+// nil if any problem is an error.
 func Parse(name string, data []byte) (*Config, Problems) {
 	if len(data) > maxTotalBytes {
 		return nil, Problems{{Pos: Pos{name, 1, 1}, Message: tooBigMessage}}

@@ -193,9 +193,6 @@ routes:
 	if len(problems) != 2 || len(c.Routes) != 2 || c.Routes[0].Name != "a" || c.Routes[1].Name != "d" {
 		t.Errorf("%d routes, with problems:\n%s", len(c.Routes), problems)
 	}
-	if c, _ := Load("g.yaml"); c != nil {
-		t.Error("Load returned a configuration that has errors")
-	}
 }
 
 func manyRoutes(n int) string {
