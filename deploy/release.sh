@@ -41,7 +41,7 @@ for platform; do
   name=tandem_${version}_${os}_$arch
 
   mkdir "$stage/$name"
-  cp -R "$stage/gateway" README.md docs examples deploy "$stage/$name"
+  cp -R "$stage/gateway" README.md SECURITY.md CONTRIBUTING.md docs examples deploy "$stage/$name"
   # GNU tar's flags, so that one commit always gives the same bytes.
   tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner --mode=u=rwX,go=rX --mtime="@$SOURCE_DATE_EPOCH" \
     -c "$name" | gzip -n >"dist/$name.tar.gz"
