@@ -31,7 +31,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(paperCommand(), peersCommand(), resilienceCommand(), jmeterCommand(), originCommand(), baselineCommand(), errgroupCommand())
+	root.AddCommand(paperCommand(), peersCommand(), resilienceCommand(), soakCommand(), jmeterCommand(), originCommand(), baselineCommand(), errgroupCommand())
 	return root
 }
 
