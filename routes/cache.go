@@ -24,7 +24,7 @@ func (b *builder) cache() []exchange.Filter {
 	at := b.cachePlace()
 	at.Fields, at.Inputs = keyedFields(route), placeholder.Inputs(composedTexts(route.Compose))
 	if b.live != nil {
-		at.Owner = config.Fingerprint(identity(route), route.Cache, route.Auth, route.RequestHeaders, route.Backend, route.Split, route.Compose)
+		at.Owner = config.Fingerprint(identity(route), route.Template, route.Regex, route.Cache, route.Auth, route.RequestHeaders, route.Backend, route.Split, route.Compose)
 	}
 	if auth := route.Auth; auth != nil {
 		_, carriers := b.kinds(auth)
@@ -37,15 +37,20 @@ func (b *builder) cache() []exchange.Filter {
 	return []exchange.Filter{cache.New(route.Cache, at)}
 }
 
-// cacheFor returns the filters, if any, that end the chain of one of the route's sub-calls. call
-// tells it from the others, and backends are where it goes.
-func (b *builder) cacheFor(cfg *config.Cache, call string, backends ...*config.Backend) []exchange.Filter {
-	if cfg == nil {
+// cacheFor returns the filters, if any, that end the chain of one of the route's calls.
+func (b *builder) cacheFor(call *config.Call) []exchange.Filter {
+	if call.Cache == nil {
 		return nil
 	}
 	at := b.cachePlace()
-	at.SubCall, at.Owner = true, config.Fingerprint(identity(b.route), call, cfg, backends)
-	return []exchange.Filter{cache.New(cfg, at)}
+	at.SubCall, at.Owner = true, config.Fingerprint(identity(b.route), call.Name, call.Cache, call.Backend)
+	// Every call carries the client's address, so that is in the key only where the route names it.
+	named := keyedFields(b.route)
+	for _, pair := range call.Headers {
+		named = append(named, pair.Name.Value)
+	}
+	at.Fields = slices.DeleteFunc(named, func(name string) bool { return !strings.EqualFold(name, forwardedFor) })
+	return []exchange.Filter{cache.New(call.Cache, at)}
 }
 
 func (b *builder) cachePlace() cache.Place {

@@ -33,7 +33,7 @@ func (b *builder) call(cfg *config.Call) *exchange.Route {
 		}
 		chain.Filters = append(chain.Filters, ratelimit.New(cfg.RateLimit, at))
 	}
-	chain.Filters = append(chain.Filters, b.cacheFor(cfg.Cache, cfg.Name, cfg.Backend)...)
+	chain.Filters = append(chain.Filters, b.cacheFor(cfg)...)
 	to := destination(chain.Name, chain.Settings, cfg.Backend, b.scope)
 	if b.live == nil {
 		return nil

@@ -167,7 +167,7 @@ func (l *lookup) answer() bool {
 		}
 		return false
 	}
-	serve(l.x, e, &l.conditions, status{}, now)
+	l.serve(e, status{}, now)
 	return true
 }
 
@@ -218,6 +218,9 @@ func (l *lookup) canValidate() bool {
 
 // depart readies the request for the upstream (RFC 9111, section 4.3.1).
 func (l *lookup) depart(c *call) {
+	if l.stored != nil {
+		l.store.lend(l.stored.body)
+	}
 	if l.call, l.validating = c, l.canValidate(); !l.validating {
 		return
 	}
@@ -236,10 +239,10 @@ func (l *lookup) resume() exchange.Verdict {
 	switch e := w.entry; {
 	case w.outcome == answered && e.key == l.plain.variant(e.vary, &x.Request.Header) && e.suits(&l.asks, now):
 		l.count(collapsed)
-		serve(x, e, &l.conditions, status{forward: l.status.forward, collapsed: true}, now)
+		l.serve(e, status{forward: l.status.forward, collapsed: true}, now)
 	case w.outcome == failed && l.standsIn(exchange.Complete, now):
 		l.count(stale)
-		serve(x, l.stored, &l.conditions, status{forward: l.status.forward, collapsed: true}, now)
+		l.serve(l.stored, status{forward: l.status.forward, collapsed: true}, now)
 	case !l.answer():
 		return l.fetch(w.outcome == answered || w.outcome == abandoned)
 	}

@@ -136,7 +136,7 @@ func (s *Store) finish(c *call, how outcome, e *entry) {
 		how, e = abandoned, nil
 	default:
 		if s.put(e); e.vary != nil {
-			s.put(&entry{key: c.plain, url: e.url, route: e.route, vary: e.vary})
+			s.put(&entry{key: c.plain, url: e.url, route: e.route, vary: e.vary, body: noBody})
 		}
 		if !e.shareable {
 			how = unshareable
@@ -156,6 +156,9 @@ func (s *Store) finish(c *call, how outcome, e *entry) {
 		waiters = append(waiters, w)
 	}
 	s.mu.Unlock()
+	if e != nil {
+		s.entries.CleanUp() // a write that meets a hit's upkeep would wait for the next one to make room
+	}
 	for _, w := range waiters {
 		w.release()
 		w.resume()

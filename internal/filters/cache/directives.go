@@ -38,6 +38,9 @@ var noDirectives = directives{
 	maxAge: absent, sharedMaxAge: absent, minFresh: absent, maxStale: absent, staleIfError: absent, staleWhileRevalidate: absent,
 }
 
+// forAll reports whether a reply is meant for shared caches in so many words.
+func (d *directives) forAll() bool { return d.public || d.sharedMaxAge != absent }
+
 func requestDirectives(h *message.Header) directives {
 	if h.Get(cacheControl) != nil {
 		return parseDirectives(h, cacheControl)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"tandem/internal/config"
@@ -34,7 +35,7 @@ type entry struct {
 	status int
 	phrase []byte
 	header message.Header
-	body   []byte
+	body   *body
 
 	// born is when its age was 0, on the clock of reactor.Now.
 	born, lifetime time.Duration
@@ -46,9 +47,18 @@ type entry struct {
 	shareable bool
 }
 
+// body outlives its entry when a 304 renews that, and while a request has borrowed it.
+type body struct {
+	data      []byte
+	borrowers atomic.Int32
+}
+
+var noBody = new(body)
+
 // arrival is how a reply came.
 type arrival struct {
-	caller caller
+	caller  caller
+	request *message.Header
 	// sent and received are on the clock of reactor.Now, and date is the time of day at received.
 	sent, received time.Duration
 	date           time.Time
@@ -81,14 +91,14 @@ func newEntry(r *message.Response, how arrival, cfg *config.Cache) *entry {
 	first, _, _ := bytes.Cut(h.Get("Age"), []byte{','})
 	stated, apparent := max(seconds(message.TrimSpace(first)), 0), min(how.date.Sub(date), forever).Truncate(time.Second)
 	e := &entry{
-		status: r.Status, born: how.received - max(apparent, stated+delay), lifetime: lifetime,
+		status: r.Status, body: noBody, born: how.received - max(apparent, stated+delay), lifetime: lifetime,
 		noCache: d.noCache, shareable: !d.noCache && lifetime > max(apparent, stated),
 	}
 	e.allowStale(&d, cfg, explicit)
 	if !hasValidator(h) && (d.noCache || lifetime+e.whileRevalidating+e.ifError == 0) {
 		return nil
 	}
-	e.vary, e.phrase = varies(h, explicit), bytes.Clone(r.Phrase)
+	e.vary, e.phrase = varies(h, how.request, &d, explicit), bytes.Clone(r.Phrase)
 	for name, value := range h.All() {
 		if !isPersonal(name) && !among(name, d.withheld) && !message.EqualFold(name, "Age") {
 			e.header.AddBytes(name, value)
@@ -108,16 +118,15 @@ func storable(r *message.Response, d *directives, who caller) bool {
 	case http.StatusPreconditionRequired, http.StatusTooManyRequests, http.StatusRequestHeaderFieldsTooLarge, http.StatusNetworkAuthenticationRequired:
 		return false // RFC 6585
 	}
-	forAll := d.public || d.sharedMaxAge != absent
 	switch h := &r.Header; {
 	case r.Status < http.StatusOK, d.private, h.HasToken("Vary", "*"), isEventStream(h):
 		return false
 	case d.mustUnderstand && http.StatusText(r.Status) == "", d.noStore && !d.mustUnderstand:
 		return false
-	case h.Get("Set-Cookie") != nil && !forAll && !among([]byte("Set-Cookie"), d.withheld):
+	case h.Get("Set-Cookie") != nil && !d.forAll() && !among([]byte("Set-Cookie"), d.withheld):
 		return false
 	}
-	return who == anonymous || forAll || who == authorized && d.mustRevalidate
+	return who == anonymous || d.forAll() || who == authorized && d.mustRevalidate
 }
 
 func isEventStream(h *message.Header) bool {
@@ -172,16 +181,26 @@ func (e *entry) allowStale(d *directives, cfg *config.Cache, explicit bool) {
 	}
 }
 
+// callerFields are where an upstream commonly learns who is calling.
+var callerFields = []string{"authorization", "cookie", "x-api-key"}
+
 // varies lists the request's fields that select the reply: those in Vary, and those that it shows
-// signs of depending on. An upstream that gave no lifetime may have given no thought to Vary.
-func varies(h *message.Header, explicit bool) (names []string) {
+// signs of depending on. An upstream that gave no lifetime may have given no thought to Vary, and one
+// that does not say "for all" may have had only the caller's own cache in mind.
+func varies(h, request *message.Header, d *directives, explicit bool) (names []string) {
 	for line := range h.Values("Vary") {
 		for name := range message.Elements(line) {
 			names = append(names, strings.ToLower(string(name)))
 		}
 	}
 	if !explicit {
-		names = append(names, "cookie", "x-api-key")
+		names = append(names, callerFields...)
+	} else if !d.forAll() {
+		for field := range request.All() {
+			if i := passesFor(field, callerFields); i >= 0 {
+				names = append(names, callerFields[i])
+			}
+		}
 	}
 	if h.Get("Content-Encoding") != nil {
 		names = append(names, "accept-encoding")
@@ -244,7 +263,7 @@ func (e *entry) updated(news *message.Header) *message.Response {
 }
 
 func (e *entry) weight() uint32 {
-	size := entryOverhead + len(e.url) + len(e.phrase) + cap(e.body)
+	size := entryOverhead + len(e.url) + len(e.phrase) + cap(e.body.data)
 	for name, value := range e.header.All() {
 		size += 2 * (len(name) + len(value) + 16) // a header's storage grows by doubling
 	}

@@ -18,8 +18,9 @@ var errUnwanted = errors.New("the renewed reply cannot be stored")
 type fill struct {
 	lookup *lookup
 	// entry is nil once it has been stored or given up.
-	entry    *entry
-	length   int64
+	entry  *entry
+	length int64
+	// reserved is kept until the client has been given the body, which may be long after its eviction.
 	reserved int64
 
 	in  *exchange.Stream
@@ -103,9 +104,8 @@ func (f *fill) gather() {
 	f.body = append(f.body, piece...)
 	reactor.Recycle(piece)
 	size := int64(len(f.body))
-	more := max(size-f.reserved, 0)
 	switch {
-	case size > l.maxObject() || !l.store.reserve(more):
+	case size > l.maxObject() || !f.reserve():
 		if l.stored != nil {
 			l.store.drop(l.stored)
 		}
@@ -113,37 +113,43 @@ func (f *fill) gather() {
 		if l.background {
 			l.x.Abort(exchange.InternalError, errUnwanted)
 		}
-		return
 	case size == f.length || f.state == exchange.Ended && f.length == message.UnknownLength:
 		if cap(f.body) > len(f.body)+len(f.body)/8 {
 			f.body = bytes.Clone(f.body)
 		}
-		f.entry.body = f.body
+		f.entry.body = &body{data: f.body}
 		f.settle(answered, f.entry)
-		f.reserved += more
-		f.unreserve()
-		return
 	case f.state != exchange.Flowing && l.x.Aborted():
 		f.settle(abandoned, nil)
 	case f.state != exchange.Flowing:
 		f.settle(failed, nil)
 	}
-	f.reserved += more
+}
+
+// reserve takes room for what the body has grown by, or reports false.
+func (f *fill) reserve() bool {
+	more := int64(cap(f.body)) - f.reserved
+	if more > 0 && !f.lookup.store.reserve(more) {
+		return false
+	}
+	f.reserved += max(more, 0)
+	return true
 }
 
 func (f *fill) settle(how outcome, e *entry) {
 	f.entry = nil
 	f.lookup.finish(how, e)
+	f.lookup.stored = nil // it is no longer counted
 }
 
 func (f *fill) unreserve() {
-	f.lookup.store.arriving.Add(-f.reserved)
+	f.lookup.store.inTransit.Add(-f.reserved)
 	f.reserved = 0
 }
 
 // end lets go of the exchange before the client can know, as a pump does.
 func (f *fill) end() {
-	f.over = true
+	f.over, f.body = true, nil
 	f.unreserve()
 	f.in.Abandon()
 	f.lookup.x.Release()

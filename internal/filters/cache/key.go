@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"tandem/internal/exchange"
+	"tandem/internal/filters/headers"
 	"tandem/internal/message"
 	"tandem/internal/target"
 )
@@ -72,7 +73,7 @@ func (f *filter) plainKey(x *exchange.Exchange, who caller) key {
 	}
 	for name, value := range r.Header.All() {
 		switch {
-		case among(name, f.at.Fields), redirects(name), f.at.SubCall && !among(name, tracingFields):
+		case passesFor(name, f.at.Fields) >= 0, redirects(name), f.at.SubCall && !among(name, tracingFields):
 			text = appendPart(appendPart(text, name), value)
 		case message.EqualFold(name, "Forwarded"):
 			for pair := range bytes.FieldsFuncSeq(value, func(c rune) bool { return c == ',' || c == ';' }) {
@@ -96,7 +97,12 @@ func redirects(name []byte) bool {
 	if name[0]|0x20 != 'x' {
 		return false
 	}
-	return hasPrefix(name, "X-Forwarded-") && !message.EqualFold(name, "X-Forwarded-For") || among(name, overrides)
+	return hasPrefix(name, "X-Forwarded-") && !message.EqualFold(name, "X-Forwarded-For") || passesFor(name, overrides) >= 0
+}
+
+// passesFor returns which of names an upstream could take a request's field for, or -1.
+func passesFor(field []byte, names []string) int {
+	return slices.IndexFunc(names, func(name string) bool { return headers.PassesFor(field, name) })
 }
 
 // variant returns the key of the reply that a request selects by these fields (RFC 9111, section 4.1).
@@ -111,8 +117,14 @@ func (k key) variant(names []string, h *message.Header) key {
 		// Only where the syntax is known can spaces and case be known to mean nothing.
 		loose := name == "accept-encoding" || name == "accept-language"
 		separator := byte(':')
-		for line := range h.Values(name) {
+		for field, line := range h.All() {
+			if !headers.PassesFor(field, name) {
+				continue
+			}
 			text, separator = append(text, separator), ','
+			if !message.EqualFold(field, name) { // other upstreams ignore this spelling
+				text = append(append(text, '\r'), field...)
+			}
 			if !loose {
 				text = append(append(text, ' '), line...)
 				continue

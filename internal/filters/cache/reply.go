@@ -59,12 +59,12 @@ func (l *lookup) receive() result {
 		l.status.upstream = r.Status
 	}
 	switch failure := isFailure(r.Status); {
-	case x.Aborted():
+	case x.Aborted(), refusal == exchange.ClientAbort: // a waiter may have come too late to save the call
 		l.finish(abandoned, nil)
 	case failure && l.standsIn(refusal, now):
 		l.finish(failed, nil)
 		x.Recover()
-		serve(x, l.stored, &l.conditions, l.status, now)
+		l.serve(l.stored, l.status, now)
 		return stale
 	case refusal != exchange.Complete, failure && l.background:
 		l.finish(failed, nil)
@@ -106,6 +106,9 @@ func (l *lookup) standsIn(refusal exchange.Reason, now time.Duration) bool {
 
 func (l *lookup) finish(how outcome, e *entry) {
 	l.store.finish(l.call, how, e)
+	if l.stored != nil {
+		l.store.takeBack(l.stored.body)
+	}
 	if l.background {
 		l.store.renewals.Add(-1)
 	}
@@ -113,7 +116,7 @@ func (l *lookup) finish(how outcome, e *entry) {
 
 // admit returns the entry for a head, ready but for its body, or nil.
 func (l *lookup) admit(r *message.Response, now time.Duration) *entry {
-	e := newEntry(r, arrival{caller: l.caller, sent: l.call.sent, received: now, date: time.Now()}, l.cfg)
+	e := newEntry(r, arrival{caller: l.caller, request: &l.x.Request.Header, sent: l.call.sent, received: now, date: time.Now()}, l.cfg)
 	if e != nil {
 		e.key, e.url, e.route = l.plain.variant(e.vary, &l.x.Request.Header), l.call.url, l.at.Route
 	}
@@ -153,7 +156,7 @@ func (l *lookup) confirm(now time.Duration) {
 		own.header.Remove("Age")
 	}
 	if !l.background {
-		serve(l.x, &own, &l.conditions, l.status, now)
+		l.serve(&own, l.status, now)
 	}
 }
 
@@ -164,7 +167,7 @@ func (l *lookup) learnFromHead(now time.Duration) {
 		l.finish(abandoned, nil)
 		return
 	}
-	same := e.status == http.StatusOK && (r.Length == message.UnknownLength || r.Length == int64(len(e.body)))
+	same := e.status == http.StatusOK && (r.Length == message.UnknownLength || r.Length == int64(len(e.body.data)))
 	for _, name := range [...]string{"ETag", "Last-Modified"} {
 		same = same && (r.Header.Get(name) == nil || bytes.Equal(r.Header.Get(name), e.header.Get(name)))
 	}

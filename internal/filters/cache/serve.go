@@ -38,8 +38,9 @@ func conditionsOf(r *message.Request) conditions {
 var notModifiedFields = []string{"Content-Location", "Date", "ETag", "Vary", cacheControl, targetedControl, "Expires", "Last-Modified", "Set-Cookie"}
 
 // serve makes the response from an entry.
-func serve(x *exchange.Exchange, e *entry, c *conditions, how status, now time.Duration) {
-	code, body, contentRange := e.status, e.body, []byte(nil)
+func (l *lookup) serve(e *entry, how status, now time.Duration) {
+	x, c := l.x, &l.conditions
+	code, body, contentRange := e.status, e.body.data, []byte(nil)
 	if e.status < http.StatusMultipleChoices && c.holdsCopy(&e.header) {
 		code, body = http.StatusNotModified, nil
 	} else if e.status == http.StatusOK && x.Request.Method == http.MethodGet && c.wantsRange(&e.header) {
@@ -52,7 +53,8 @@ func serve(x *exchange.Exchange, e *entry, c *conditions, how status, now time.D
 		x.Reply(code, body)
 	default:
 		x.Reply(code, nil)
-		pump.Start(x, &storedBody{body}, &workers)
+		l.store.lend(e.body)
+		pump.Start(x, &storedBody{store: l.store, whole: e.body, rest: body}, &workers)
 	}
 	r, h := &x.Response, &x.Response.Header
 	if code != http.StatusNotModified {
@@ -144,7 +146,11 @@ func cutRange(field, body []byte) (code int, part, contentRange []byte) {
 }
 
 // storedBody is the pump.Source of a large body, which all its clients share.
-type storedBody struct{ rest []byte }
+type storedBody struct {
+	store *Store
+	whole *body
+	rest  []byte
+}
 
 func (b *storedBody) Step(out *exchange.Stream, room bool, w exchange.Waker) (exchange.StreamState, *message.Header) {
 	if !room {
@@ -159,4 +165,7 @@ func (b *storedBody) Step(out *exchange.Stream, room bool, w exchange.Waker) (ex
 	return exchange.Flowing, nil
 }
 
-func (b *storedBody) Close() { b.rest = nil }
+func (b *storedBody) Close() {
+	b.store.takeBack(b.whole)
+	b.whole, b.rest = nil, nil
+}

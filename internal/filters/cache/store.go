@@ -15,8 +15,9 @@ import (
 type Store struct {
 	size    int64
 	entries *otter.Cache[key, *entry]
-	// arriving counts the bytes of the bodies that are not whole yet. It is bounded by size too.
-	arriving  atomic.Int64
+	// inTransit counts the bytes of the bodies that are arriving or lent, which no eviction frees.
+	// No body is taken in while that is over size, so all of them together stay within twice size.
+	inTransit atomic.Int64
 	renewals  atomic.Int32
 	waiting   atomic.Int32
 	bytes     atomic.Int64
@@ -47,6 +48,8 @@ func newStore(size config.Size) *Store {
 		MaximumWeight:    uint64(size),
 		Weigher:          func(_ key, e *entry) uint32 { return e.weight() },
 		OnAtomicDeletion: s.unlist,
+		// The default starts a goroutine every few hits, and lets evictions fall behind.
+		Executor: func(upkeep func()) { upkeep() },
 	})
 	return s
 }
@@ -109,11 +112,25 @@ func (s *Store) invalidate(url string) {
 
 // reserve takes room for a body that is arriving, or reports false.
 func (s *Store) reserve(n int64) bool {
-	if s.arriving.Add(n) > s.size {
-		s.arriving.Add(-n)
+	if s.inTransit.Add(n) > s.size {
+		s.inTransit.Add(-n)
 		return false
 	}
 	return true
+}
+
+// lend counts a body that a request may keep for long, once for all that do.
+func (s *Store) lend(b *body) {
+	if b.borrowers.Add(1) == 1 {
+		s.inTransit.Add(int64(cap(b.data)))
+	}
+}
+
+// takeBack undoes one lend.
+func (s *Store) takeBack(b *body) {
+	if b.borrowers.Add(-1) == 0 {
+		s.inTransit.Add(-int64(cap(b.data)))
+	}
 }
 
 // index lists values by URL.
