@@ -59,6 +59,7 @@ type wire struct {
 	link   link
 	trace  exchange.AttemptTrace
 	offset int64 // into the request's body
+	sent   int64 // what the link had sent at the last look
 	// opened is when the request began on this connection, and then when its reply began.
 	opened  time.Duration
 	scanner http1.HeadScanner

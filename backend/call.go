@@ -42,8 +42,8 @@ type job struct {
 	// clientDeadline is when the client of a gRPC call gives up, or 0.
 	clientDeadline time.Duration
 
-	retries      uint8
-	grpc, hedged bool
+	retries, outruns uint8
+	grpc, hedged     bool
 	// These are set once the repeats that need no setting are spent.
 	repeatedPooled, repeatedElsewhere bool
 	// answered is set once the exchange's fields have passed to the second half.

@@ -3,31 +3,19 @@ package backend
 import (
 	"context"
 	"crypto/tls"
-	"errors"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"tandem/internal/exchange"
-	"tandem/internal/http1"
 	"tandem/internal/reactor"
 	"tandem/internal/upstream"
 )
 
-const (
-	// replyWindow is how much of one stream's reply an upstream may send ahead of the client.
-	replyWindow = 512 << 10
-	// deadAfter is how long a shared connection may leave its data unacknowledged. Pings would find
-	// that out too, but gRPC servers close a connection for them.
-	deadAfter = 20 * time.Second
-	// longestDial bounds a dial for a route that has no timeouts.connect.
-	longestDial = 2 * time.Minute
-)
-
-var errNoHTTP2 = errors.New("the upstream does not offer HTTP/2; set the backend's protocol to http1")
+// longestDial bounds a dial for a route that has no timeouts.connect.
+const longestDial = 2 * time.Minute
 
 // sharedPools is the HTTP/2 connections, which all reactors share. One lock guards all of it, and
 // is never held across I/O.
@@ -51,6 +39,9 @@ type sharedConn struct {
 	pool    *sharedPool
 	secure  *tls.Config
 	streams int
+	// congested counts the streams whose bodies wait for the upstream. They may have used up the
+	// window of the whole connection, so other bodies go elsewhere.
+	congested atomic.Int32
 }
 
 type sharedDial struct {
@@ -95,9 +86,9 @@ func (ps *sharedPools) reserve(s *stream) *failure {
 		p = &sharedPool{clients: s.call.client.peers, backend: s.call.proxy.backend, endpoint: s.endpoint}
 		ps.pools[s.endpoint] = p
 	}
-	secure := p.endpoint.TLS()
+	secure, bodiless := p.endpoint.TLS(), s.call.x.Request.Length == 0
 	for _, c := range p.conns {
-		if c.secure == secure && c.Reserve() == nil {
+		if c.secure == secure && (bodiless || c.congested.Load() == 0) && c.Reserve() == nil {
 			c.streams++
 			s.conn = c
 			return nil
@@ -168,47 +159,4 @@ func (p *sharedPool) connect(secure *tls.Config, limit time.Duration) {
 	}
 	p.dial.waiting, p.dial.failure = nil, f
 	p.dial = nil
-}
-
-func (p *sharedPool) open(ctx context.Context, secure *tls.Config) (*http.ClientConn, *failure) {
-	var dialer net.Dialer
-	network, address := "unix", p.endpoint.Address.Path
-	if address == "" {
-		network, address = "tcp", p.endpoint.Address.TCP.String()
-		dialer.Control = func(_, _ string, raw syscall.RawConn) (failed error) {
-			err := raw.Control(func(fd uintptr) { failed = reactor.GiveUpAfter(fd, deadAfter) })
-			return errors.Join(err, failed)
-		}
-	}
-	conn, err := p.clients.dialCounted(ctx, &dialer, network, address)
-	if err != nil {
-		return nil, connectFailure(err)
-	}
-	if secure != nil {
-		secure = secure.Clone()
-		secure.NextProtos = []string{"h2", "http/1.1"} // so that a refusal can be told from other faults
-		client := tls.Client(conn, secure)
-		if err = client.HandshakeContext(ctx); err == nil && client.ConnectionState().NegotiatedProtocol != "h2" {
-			err = errNoHTTP2
-		}
-		if err != nil {
-			_ = conn.Close() // the first error is the one to tell
-			return nil, handshakeFailure(err)
-		}
-		conn = client
-	}
-	// To net/http the connection is ready for the preface, whatever lies beneath.
-	transport := &http.Transport{
-		Protocols: new(http.Protocols), DisableCompression: true,
-		DialContext:     func(context.Context, string, string) (net.Conn, error) { return conn, nil },
-		IdleConnTimeout: p.backend.Config().Pool.IdleTimeout, MaxResponseHeaderBytes: http1.MaxReplyHeadBytes,
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: replyWindow, MaxReadFrameSize: 16 << 10},
-	}
-	transport.Protocols.SetUnencryptedHTTP2(true)
-	client, err := transport.NewClientConn(ctx, "http", "upstream:80")
-	if err != nil {
-		_ = conn.Close() // as above
-		return nil, connectFailure(err)
-	}
-	return client, nil
 }

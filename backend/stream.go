@@ -21,8 +21,19 @@ import (
 	"tandem/internal/upstream"
 )
 
-// maxWaitingHeads bounds the interim heads that the reactor has yet to look at.
-const maxWaitingHeads = 64
+const (
+	// maxWaitingHeads bounds the interim heads that the reactor has yet to look at.
+	maxWaitingHeads = 64
+	// maxOutruns is how often a call may find that its connection has ended just ahead of it. An
+	// upstream that ends each after so many requests does that to a few calls several times in a row.
+	maxOutruns = 16
+)
+
+// net/http does not export these errors; tests hold their text.
+const (
+	beyondGoAway = "http2: Transport received Server's graceful shutdown GOAWAY"
+	overPeerSize = "request header list larger than peer's advertised limit"
+)
 
 var errManyHeads = errors.New("the upstream sends interim replies faster than they can be relayed")
 
@@ -32,11 +43,13 @@ type stream struct {
 	call     *call
 	endpoint *upstream.Endpoint
 	waker    exchange.Waker
-	// retried is set on the attempt's second stream, whose failure is the endpoint's own.
+	// retried is set on the attempt's later streams, whose failure is the endpoint's own.
 	retried bool
-	dial    *sharedDial
-	conn    *sharedConn
-	cancel  context.CancelFunc // nil until the request has begun
+	// congested is set while the stream is counted as such on its connection.
+	congested bool
+	dial      *sharedDial
+	conn      *sharedConn
+	cancel    context.CancelFunc // nil until the request has begun
 
 	request, reply exchange.Stream
 	taken          atomic.Int64
@@ -64,7 +77,18 @@ func (s *stream) pooled() bool { return !s.retried }
 
 func (s *stream) backlogged() bool {
 	room, _ := s.request.Room(s.waker)
+	s.setCongested(!room)
 	return !room
+}
+
+func (s *stream) setCongested(now bool) {
+	switch {
+	case now && !s.congested:
+		s.conn.congested.Add(1)
+	case s.congested && !now:
+		s.conn.congested.Add(-1)
+	}
+	s.congested = now
 }
 
 func (*stream) flush() error         { return nil }
@@ -138,20 +162,27 @@ func (a *attempt) takeWhole(head []byte) *failure {
 }
 
 // judge tells the streams that the upstream has promised not to have acted on (RFC 9113, section 8.7).
-// net/http does not export its error for those beyond a GOAWAY's last; a test holds its text.
 func (s *stream) judge(a *attempt, err error) *failure {
 	var reset xhttp2.StreamError
 	isReset := errors.As(err, &reset)
 	if isReset && reset.Code == xhttp2.ErrCodeProtocol || errors.Is(err, errManyHeads) {
 		return invalid(err)
 	}
-	refused := isReset && reset.Code == xhttp2.ErrCodeRefusedStream || strings.Contains(err.Error(), "graceful shutdown GOAWAY")
-	return cutShort(a, err, !a.heard && (refused || !s.headSent.Load()))
+	if !s.headSent.Load() && strings.HasSuffix(err.Error(), overPeerSize) {
+		return &failure{reason: exchange.HeadTooLarge, cause: err}
+	}
+	outrun := err.Error() == beyondGoAway || !s.headSent.Load()
+	if c := s.call; outrun && c.outruns < maxOutruns {
+		c.outruns++
+		s.retried = false
+	}
+	return cutShort(a, err, !a.heard && (outrun || isReset && reset.Code == xhttp2.ErrCodeRefusedStream))
 }
 
 func (s *stream) release(*attempt) {
 	client := s.call.client
 	delete(client.streams, s)
+	s.setCongested(false)
 	if s.cancel != nil {
 		s.cancel() // which resets the stream, unless it has ended
 	} else if s.conn != nil {

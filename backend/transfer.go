@@ -20,7 +20,6 @@ var (
 
 // transfer moves both directions along. It makes at most one read and one write.
 func (a *attempt) transfer() *failure {
-	sent := a.link.sent()
 	if f := a.send(); f != nil {
 		return f
 	}
@@ -38,7 +37,9 @@ func (a *attempt) transfer() *failure {
 	}
 	a.trimBody()
 	a.promptClient()
-	return a.watchSilence(received || a.link.sent() != sent)
+	before := a.sent
+	a.sent = a.link.sent()
+	return a.watchSilence(received || a.sent != before)
 }
 
 // judgeReply counts a reply for its endpoint once it is whole, so that one which is cut counts

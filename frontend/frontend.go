@@ -42,11 +42,12 @@ type Frontend struct {
 	shedOpen         atomic.Int64 // refused, and lingering
 	multiplexed      registry[*multiplexed]
 	streams          sync.WaitGroup // of all of those
+	closing          chan struct{}
 	failedHandshakes atomic.Uint64
 }
 
 // New returns a Frontend with no listeners.
-func New(stages Stages) *Frontend { return &Frontend{stages: stages} }
+func New(stages Stages) *Frontend { return &Frontend{stages: stages, closing: make(chan struct{})} }
 
 // Listener is a listening socket that the main reactor watches.
 type Listener struct{ acceptor acceptor }
@@ -123,6 +124,7 @@ func (f *Frontend) eachExchange(visit func(*exchange.Exchange)) {
 func (f *Frontend) Close() {
 	f.eachConn(func(c *conn) { c.drop(exchange.Shutdown, nil) })
 	f.multiplexed.each((*multiplexed).close)
+	close(f.closing)
 	f.streams.Wait()
 }
 

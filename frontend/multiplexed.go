@@ -5,11 +5,13 @@ import (
 	"crypto/x509"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -19,9 +21,9 @@ import (
 )
 
 const (
-	// The flow-control windows for requests' bodies. So many stalled uploads fill the connection's.
-	streamWindow     = 1 << 20
-	connectionWindow = 16 * streamWindow
+	// streamWindow is for a request's body. The connection's window has room for every stream's, so
+	// that uploads which wait in a queue cannot stop the others.
+	streamWindow = 512 << 10
 	// A client may reset, before their replies, resetRounds times as many streams as it may have
 	// open, and then resetRate more each second.
 	resetRounds = 4
@@ -75,11 +77,14 @@ func (c *conn) handOver() {
 		ErrorLog:       slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
 		HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: settings.Limits.Streams, MaxReadFrameSize: 16 << 10, WriteByteTimeout: settings.Timeouts.KeepAlive,
-			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
+			MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: min(settings.Limits.Streams*streamWindow, math.MaxInt32),
 		},
 	}
 	a.count(1)
 	a.front.multiplexed.add(m)
+	if m.terms.draining.Load() {
+		m.drain()
+	}
 	go func() {
 		once := &oneConnection{m.conn, m.conn.LocalAddr()}
 		if _ = m.server.Serve(once); once.conn != nil { // the server was closed first
@@ -117,13 +122,20 @@ func (m *multiplexed) changed(_ net.Conn, state http.ConnState) {
 	}
 }
 
-// drain sends GOAWAY. net/http would lose one that came before it has read the preface.
+// drain sends GOAWAY. net/http would lose one that came before it has read the preface, so a client
+// that has yet to send that gets drainGrace to do so.
 func (m *multiplexed) drain() {
-	if m.speaking.Load() {
-		now, cancel := context.WithCancel(context.Background())
-		cancel()
-		go func() { _ = m.server.Shutdown(now) }() // its error only says that it has not waited
+	if !m.speaking.Load() {
+		time.AfterFunc(drainGrace, func() {
+			if !m.speaking.Load() {
+				m.close()
+			}
+		})
+		return
 	}
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	go func() { _ = m.server.Shutdown(now) }() // its error only says that it has not waited
 }
 
 // close drops the connection. The TLS layer is passed by, since it could wait to say goodbye.
@@ -155,12 +167,10 @@ func (m *multiplexed) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer m.acceptor.front.streams.Done()
 	s := newStream(m, w, r)
-	if r.Context().Err() == nil {
-		reactor.Protect(s)
-	}
+	reactor.Protect(s) // even if the client has gone: the route may want its request all the same
 	if s.download == pending && r.Context().Err() != nil && !m.resets.Allow() {
-		m.acceptor.warn(&m.acceptor.strangers, fmt.Sprintf("closing the connection of %s, which resets too many HTTP/2 streams", m.peer.Addr()))
-		m.close()
+		m.acceptor.warn(&m.acceptor.strangers, fmt.Sprintf("draining the connection of %s, which resets too many HTTP/2 streams", m.peer.Addr()))
+		m.drain()
 	}
 	if s.download != whole {
 		panic(http.ErrAbortHandler) // which is how a handler resets its stream

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"sync/atomic"
@@ -55,7 +56,9 @@ func (s *stream) Run() {
 	defer x.Leave()
 	defer m.exchanges.remove(x)
 	if fault == nil && x.Request.Length != 0 {
-		s.beginUpload()
+		wanted, stop := context.WithCancel(context.Background())
+		defer stop()
+		s.beginUpload(wanted)
 	}
 	if fault == nil {
 		stages.Handlers.Submit((*firstHalf)(x), x.Shard)
@@ -65,6 +68,7 @@ func (s *stream) Run() {
 	for s.respond(); s.download <= flowing; s.respond() {
 		if !s.await(s.watchUpload()) {
 			x.Abort(exchange.ClientAbort, nil)
+			s.salvageUpload()
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -16,7 +17,7 @@ const lateQuiet = time.Second
 var errSilentCall = errors.New("the client sent nothing, and had no reply, for the route's timeouts.idle")
 
 // beginUpload starts the goroutine that reads a stream's request body. Its reads end when the stream does.
-func (s *stream) beginUpload() {
+func (s *stream) beginUpload(wanted context.Context) {
 	x, body := s.x, &s.x.RequestBody
 	s.uploadBell = http2.NewBell()
 	x.Hold()
@@ -25,7 +26,7 @@ func (s *stream) beginUpload() {
 		defer s.bell.Wake()
 		defer s.uploaded.Store(true)
 		defer body.Break()
-		switch err := http2.Fill(s.r.Context(), body, (*upload)(s), s, s.uploadBell); {
+		switch err := http2.Fill(wanted, body, (*upload)(s), s, s.uploadBell); {
 		case err == nil:
 			body.End(http2.Trailer(s.r.Trailer))
 		case errors.Is(err, http2.ErrOverLimit):
@@ -90,6 +91,18 @@ func (s *stream) watchUpload() time.Duration {
 func (s *stream) finishUpload() {
 	for s.uploadWanted() {
 		if left := s.patience(lateQuiet); left <= 0 || !s.await(left) {
+			return
+		}
+	}
+}
+
+// salvageUpload lets the exchange have what net/http still holds of a body whose client has gone.
+// Unless the route's onClientClose is finish, the exchange is answered at once.
+func (s *stream) salvageUpload() {
+	for s.uploading() && !s.x.Answered() {
+		select {
+		case <-s.bell:
+		case <-s.conn.acceptor.front.closing:
 			return
 		}
 	}

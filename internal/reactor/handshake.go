@@ -10,10 +10,13 @@ import (
 	"time"
 )
 
-// stallAfter is how long, in all, a client may keep its handshake waiting while others need its place.
-const stallAfter = time.Second
+// How long, in all, a peer may keep its handshake waiting while others need its place.
+const (
+	clientPatience = time.Second
+	serverPatience = 3 * time.Second
+)
 
-var errStalled = errors.New("the client stalled while others were waiting; see engine.handshakes")
+var errStalled = errors.New("the peer stalled while others were waiting; see engine.handshakes")
 
 // Workers runs the steps of handshakes, which take too much CPU for a loop.
 type Workers interface{ Go(Task) }
@@ -22,9 +25,7 @@ type Workers interface{ Go(Task) }
 // It must come before the loop has any socket.
 func (l *Loop) AllowTLS(workers Workers, limit int) {
 	l.Call(func() {
-		l.accepting = &gate{loop: l, workers: workers, limit: limit, evicts: true}
-		l.accepting.timer.Bind(l.accepting)
-		l.dialling = &gate{loop: l, workers: workers, limit: limit}
+		l.accepting, l.dialling = newGate(l, workers, limit, clientPatience), newGate(l, workers, limit, serverPatience)
 	})
 }
 
@@ -166,9 +167,15 @@ type gate struct {
 	loop              *Loop
 	workers           Workers
 	limit             int
-	evicts            bool
+	patience          time.Duration
 	admitted, waiting list.List
 	timer             Timer
+}
+
+func newGate(l *Loop, workers Workers, limit int, patience time.Duration) *gate {
+	g := &gate{loop: l, workers: workers, limit: limit, patience: patience}
+	g.timer.Bind(g)
+	return g
 }
 
 // admit takes the newest first: behind a crowd of stalling clients, an honest one would time out.
@@ -178,8 +185,8 @@ func (g *gate) admit() {
 		h.place = g.admitted.PushBack(h)
 		h.begin()
 	}
-	if g.evicts && g.waiting.Len() > 0 && g.timer.deadline == 0 {
-		g.loop.Schedule(&g.timer, g.loop.now+stallAfter/8)
+	if g.waiting.Len() > 0 && g.timer.deadline == 0 {
+		g.loop.Schedule(&g.timer, g.loop.now+g.patience/8)
 	}
 }
 
@@ -188,7 +195,7 @@ func (g *gate) Run() {
 	for place := g.admitted.Front(); place != nil && g.waiting.Len() > 0; {
 		h := place.Value.(*handshake)
 		place = place.Next()
-		if h.step == listening && h.waited+g.loop.now-h.since >= stallAfter {
+		if h.step == listening && h.waited+g.loop.now-h.since >= g.patience {
 			h.finish()
 			h.err = errStalled
 			Protect(h.socket.owner)
