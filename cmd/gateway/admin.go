@@ -14,7 +14,7 @@ import (
 )
 
 func statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status", Short: "Show how a running gateway stands", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "status", Short: "Show how a running gateway stands", Args: takes(0)}
 	client := newAdminClient(cmd, 10*time.Second)
 	asJSON := cmd.Flags().Bool("json", false, "print the admin API's JSON")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -68,7 +68,7 @@ func writeStatus(out io.Writer, s *admin.Status) error {
 }
 
 func reloadCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "reload", Short: "Have a running gateway read its file again, and show the outcome", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "reload", Short: "Have a running gateway read its file again, and show the outcome", Args: takes(0)}
 	client := newAdminClient(cmd, 2*time.Minute)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reloaded, _, err := ask[admin.Reloaded](client, http.MethodPost, admin.PathReload)

@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	defaultAdmin  = "127.0.0.1:9901"
 	tokenVariable = "TANDEM_ADMIN_TOKEN"
 	// maxAnswer is above the 10,000 problems that a refused reload may list.
 	maxAnswer = 16 << 20
@@ -32,7 +33,7 @@ type adminClient struct {
 
 func newAdminClient(cmd *cobra.Command, timeout time.Duration) *adminClient {
 	c := new(adminClient)
-	cmd.Flags().StringVar(&c.address, "admin", "127.0.0.1:9901", "the admin listener's `address`, or its URL")
+	cmd.Flags().StringVar(&c.address, "admin", defaultAdmin, "the admin listener's `address`, or its URL")
 	cmd.Flags().StringVar(&c.token, "token", "", "its admin.token; $"+tokenVariable+" keeps that out of the process list")
 	cmd.Flags().DurationVar(&c.timeout, "timeout", timeout, "how long to wait for the answer")
 	return c

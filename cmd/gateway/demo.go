@@ -28,11 +28,11 @@ type demoFlags struct {
 }
 
 func demoCommand() *cobra.Command {
-	flags := demoFlags{model: modelFlag(config.ModelExtended)}
+	var flags demoFlags
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run the gateway in front of built-in upstreams, with traffic for its dashboard",
-		Args:  cobra.NoArgs,
+		Args:  takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			upstreams, err := demo.Start(demo.Addresses{})
 			if err != nil {
@@ -50,8 +50,8 @@ func demoCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&flags.listen, "listen", "127.0.0.1:8080", "the `address` to listen on; if the default is taken, a free port is used")
-	cmd.Flags().StringVar(&flags.admin, "admin", "127.0.0.1:9901", "the `address` of the dashboard; if the default is taken, a free port is used")
-	cmd.Flags().Var(&flags.model, "model", "the engine model: extended or fused")
+	cmd.Flags().StringVar(&flags.admin, "admin", defaultAdmin, "the `address` of the dashboard; if the default is taken, a free port is used")
+	flags.model.addTo(cmd)
 	cmd.Flags().BoolVar(&flags.noTraffic, "no-traffic", false, "send no background requests")
 	cmd.AddCommand(demoUpstreamsCommand())
 	return cmd
@@ -83,6 +83,9 @@ func tryBinding(address string) error {
 	if handover.Offered(address) {
 		return nil
 	}
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return fmt.Errorf("%q is not an address; write host:port, such as 127.0.0.1:8081", address)
+	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
@@ -103,7 +106,7 @@ func demoUpstreamsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "upstreams",
 		Short: "Run only the demo's upstreams, to put a configuration of your own in front of them",
-		Args:  cobra.NoArgs,
+		Args:  takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			running, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 			defer stop()

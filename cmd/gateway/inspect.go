@@ -14,7 +14,7 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check --config FILE",
 		Short: "List every error in a configuration, without opening a socket",
-		Args:  cobra.NoArgs,
+		Args:  takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, _, err := load(path, toInspect, cmd.ErrOrStderr())
 			if err == nil {
@@ -35,7 +35,7 @@ func explainCommand() *cobra.Command {
 		Use:     "explain --config FILE METHOD URL",
 		Short:   "Show which route a request takes, why, and what the upstream would get",
 		Example: "  gateway explain --config gateway.yaml GET http://api.example.com/users/7 -H 'X-Beta: 1'",
-		Args:    cobra.ExactArgs(2),
+		Args:    takes(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, table, err := load(path, toInspect, cmd.ErrOrStderr())
 			if err != nil {

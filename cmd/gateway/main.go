@@ -23,9 +23,11 @@ func main() {
 		Example: `  gateway demo
   gateway proxy --to http://localhost:3000
   gateway run --config gateway.yaml`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("{{.Version}}")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
@@ -39,11 +41,24 @@ func main() {
 	}
 }
 
+// takes accepts exactly n arguments. cobra's own checks call a stray one an unknown command, and show no usage.
+func takes(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) > n:
+			return fmt.Errorf("unexpected argument %q; usage: %s", args[n], cmd.UseLine())
+		case len(args) < n:
+			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
 func schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of the configuration, for editors",
-		Args:  cobra.NoArgs,
+		Args:  takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := cmd.OutOrStdout().Write(config.Schema())
 			return err
@@ -55,16 +70,18 @@ func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version and how this binary was built",
-		Args:  cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) {
-			out := cmd.OutOrStdout()
-			build, _ := debug.ReadBuildInfo() // every binary that is built from a module has it
-			fmt.Fprintf(out, "gateway %s\n%s %s/%s\n", build.Main.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-			for _, setting := range build.Settings {
-				if setting.Key == "vcs.revision" || setting.Key == "vcs.time" || setting.Key == "vcs.modified" {
-					fmt.Fprintf(out, "%s %s\n", setting.Key, setting.Value)
-				}
-			}
-		},
+		Args:  takes(0),
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprint(cmd.OutOrStdout(), version()) },
 	}
+}
+
+func version() string {
+	build, _ := debug.ReadBuildInfo() // every binary that is built from a module has it
+	text := fmt.Sprintf("gateway %s\n%s %s/%s\n", build.Main.Version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	for _, setting := range build.Settings {
+		if setting.Key == "vcs.revision" || setting.Key == "vcs.time" || setting.Key == "vcs.modified" {
+			text += setting.Key + " " + setting.Value + "\n"
+		}
+	}
+	return text
 }

@@ -26,7 +26,7 @@ func runCommand() *cobra.Command {
   SIGHUP            reloads the file
   SIGUSR2           hands the sockets to the binary that is now at this path, then drains
   SIGTERM, SIGINT   drain; a second one cuts the drain short`,
-		Args: cobra.NoArgs,
+		Args: takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// Loading can take seconds, and a SIGHUP that nobody has asked for ends the process.
 			early := make(chan os.Signal, 1)
@@ -55,12 +55,12 @@ func runCommand() *cobra.Command {
 
 func proxyCommand() *cobra.Command {
 	var to, listen, admin string
-	model := modelFlag(config.ModelExtended)
+	var model modelFlag
 	cmd := &cobra.Command{
 		Use:     "proxy --to URL",
 		Short:   "Send every request to one upstream",
 		Example: "  gateway proxy --to http://localhost:3000 --listen :8080",
-		Args:    cobra.NoArgs,
+		Args:    takes(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if to == "" {
 				return errors.New("--to is required, as in: gateway proxy --to http://localhost:3000")
@@ -76,11 +76,16 @@ func proxyCommand() *cobra.Command {
 	cmd.Flags().StringVar(&to, "to", "", "the upstream's `URL`: http://host:port, the same with https or h2c, or unix:///path/to.sock")
 	cmd.Flags().StringVar(&listen, "listen", ":8080", "the `address` to listen on")
 	cmd.Flags().StringVar(&admin, "admin", "", "the `address` of the admin listener, or none (default 127.0.0.1:9901, if that is free)")
-	cmd.Flags().Var(&model, "model", "the engine model: extended or fused")
+	model.addTo(cmd)
 	return cmd
 }
 
 type modelFlag config.Model
+
+func (m *modelFlag) addTo(cmd *cobra.Command) {
+	*m = modelFlag(config.ModelExtended)
+	cmd.Flags().Var(m, "model", "the engine model: extended or fused")
+}
 
 func (m *modelFlag) String() string { return string(*m) }
 func (m *modelFlag) Type() string   { return "model" }
