@@ -51,3 +51,17 @@ routes:
 		c.reply().expectOK("fine")
 	})
 }
+
+func TestARefusalRelayedFromAnotherGatewayCountsAsAnUpstreams(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		service := r.upstream()
+		g := r.start(`
+routes:
+  - auth: {forward: %q}
+    errors: [{statuses: 4xx, from: gateway, body: ours}, {statuses: 4xx, from: upstream, body: theirs}]
+    respond: {body: in}`, service.url)
+		c := g.open(request("GET /"))
+		service.next().answer(response("403 Forbidden", "Proxy-Status: tandem; error=http_request_denied", length(0)))
+		equal(r, "body", c.reply().body, "theirs")
+	})
+}

@@ -3,7 +3,6 @@
 package errorbody
 
 import (
-	"bytes"
 	"net/http"
 	"slices"
 
@@ -46,11 +45,9 @@ func (f *filter) Response(x *exchange.Exchange) {
 	from := config.FromUpstream
 	reason, _ := x.Reason()
 	switch settings := x.Route().Settings; {
-	case reason != exchange.Complete:
-		// A reason alone may be that of a relayed refusal, or of an upstream's reply that has been cut.
-		if bytes.HasPrefix(x.Response.Header.Get("Proxy-Status"), []byte("tandem;")) {
-			from = config.FromGateway
-		}
+	case x.Refusal() != exchange.Complete:
+		from = config.FromGateway
+	case reason != exchange.Complete: // that of a relayed refusal, or of an upstream's reply that has been cut
 	case settings.Respond != nil && x.Response.Length > 0:
 		return // the route has said what it wants to send
 	case !settings.Proxies():
