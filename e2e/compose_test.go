@@ -122,6 +122,53 @@ func TestAValueThatDoesNotSuitItsPlaceFailsTheCallUnsent(t *testing.T) {
 	})
 }
 
+func TestAPathThatLacksAValueOfTheRequestIsNeverSent(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		u := r.upstream().serve(func(c *call) { says(`"` + c.target() + `"`)(c) })
+		g := r.composing(u, `calls:
+  plain: {backend: up, path: "/{{query.text}}?q={query.q}", hidden: true}
+  needed: {backend: up, path: "/a/{query.id}/t-{header.X-Tenant}", into: needed}
+  mine: {backend: up, path: "/users/{cookie.user}", optional: true, into: mine}
+  bearer: {backend: up, path: "/users/{claims.sub}", optional: true, into: bearer}`)
+		for target, lacking := range map[string]string{"/1": "{query.id}", "/1?id=": "{query.id}", "/1?id=7": "{header.X-Tenant}"} {
+			reply := g.get(target)
+			g.expectProblem(reply, 400, "bad_request")
+			contains(r, "detail", reply.body, lacking+" has no value")
+		}
+		equal(r, "requests upstream", u.requests.Load(), 0)
+
+		reply := g.get("/1?id=7", "X-Tenant: x")
+		reply.expectOK(`{"needed":"/a/7/t-x"}`)
+		reply.expectField("X-Gateway-Incomplete", "mine, bearer")
+		g.get("/1?id=7", "X-Tenant: x", "Cookie: user=ann").expectOK(`{"needed":"/a/7/t-x","mine":"/users/ann"}`)
+	})
+}
+
+func TestAClientCannotChooseTheTypeOfABodyThatACallMakes(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		u := r.upstream()
+		g := r.composing(u, `calls:
+  text: {backend: up, method: POST, path: /text, forwardHeaders: [content-type, Content-Encoding], body: "a={query.a}"}
+  json: {backend: up, method: POST, path: /json, forwardHeaders: [content-type, Content-Encoding], json: {a: "{query.a}"}}`)
+		client := g.open(request("GET /1?a=1%26b=2", "Content-Type: application/x-www-form-urlencoded", "Content-Encoding: gzip"))
+		calls := composeTake(u, 2)
+		for target, want := range map[string]string{"/text": "text/plain; charset=utf-8", "/json": "application/json"} {
+			calls[target].answer(ok(`{}`))
+			calls[target].expectField("Content-Type", want)
+			calls[target].expectField("Content-Encoding")
+		}
+		client.reply().expectOK(`{}`)
+	})
+}
+
+func TestAMaxBodyForUploadsDoesNotLetACompositionHoldThatMuch(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		g := r.composing(r.upstream(), `calls: {a: {backend: up, method: POST, body: "{request.body}"}}`, "maxBody: 5GiB")
+		g.expectProblem(g.do(request("POST /1", length(64*mib+1), "Expect: 100-continue")), 413, "body_too_large")
+		g.open(request("POST /1", length(64*mib), "Expect: 100-continue")).head().expectStatus(100)
+	})
+}
+
 func TestTheClientsBodyIsCheckedBeforeAnyCall(t *testing.T) {
 	eachModel(t, func(r *rig) {
 		u := r.composeAnswers(map[string]string{"/1": ok(`1`), "/b": ok(`2`)})

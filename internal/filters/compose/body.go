@@ -10,12 +10,13 @@ import (
 	"tandem/internal/reactor"
 )
 
-// defaultMaxBody bounds the client's body, which is held whole, on a route with no maxBody.
-const defaultMaxBody = 1 << 20
+// The client's body is held whole. defaultMaxBody bounds it on a route with no maxBody, and mostBody
+// on one that inherits a maxBody meant for streamed uploads.
+const defaultMaxBody, mostBody = 1 << 20, 64 << 20
 
 func (r *run) maxBody() int64 {
 	if limit := r.x.Route().Settings.MaxBody; limit > 0 {
-		return int64(limit)
+		return min(int64(limit), mostBody)
 	}
 	return defaultMaxBody
 }

@@ -3,6 +3,7 @@ package compose
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"tandem/internal/exchange"
 	"tandem/internal/jsonshape"
@@ -27,13 +28,12 @@ type progress struct {
 	result
 	failure *failure
 
-	elements []jsonshape.Value
-	// parts has what the replies gave, and racing how many requests may still give it, for each element.
-	parts  []jsonshape.Value
-	racing []uint8
-	// sent and answered count elements, and size the bytes of their replies.
-	sent, answered, size int
-	state                callState
+	// parts has what the reply gave for each element. It is nil until the first has come.
+	parts []jsonshape.Value
+	// size counts the bytes of the replies, and the others count elements.
+	size                  int
+	count, sent, answered uint16
+	state                 callState
 }
 
 // advance starts each call that has what it needs, and merges when none is left.
@@ -76,54 +76,54 @@ func (r *run) lookUp(in *input) found {
 }
 
 func (r *run) start(i int) {
-	c, p, count := r.calls[i], &r.progress[i], 1
-	if p.state = underWay; c.each != nil {
-		var err error
-		if p.elements, err = c.elements(r.lookUp(c.each)); err != nil {
+	c, p := r.calls[i], &r.progress[i]
+	if err := c.request.checkPath(r.x); err != nil {
+		r.noteFailure(i, &failure{what: err.Error()})
+		return
+	}
+	if p.state, p.count = underWay, 1; c.each != nil {
+		elements, err := c.elements(r.lookUp(c.each))
+		if err != nil {
 			r.noteFailure(i, &failure{what: err.Error()})
 			return
 		}
-		count = len(p.elements)
+		p.count = uint16(len(elements)) // at most maxItems
 	}
-	if count == 0 {
+	if p.count == 0 {
 		r.noteSuccess(i, c.conclude(nil))
 		return
 	}
-	p.parts, p.racing = make([]jsonshape.Value, count), make([]uint8, count)
 	r.sendMore(i)
 }
 
 // sendMore keeps as many elements under way as the call allows.
 func (r *run) sendMore(i int) {
 	c, p := r.calls[i], &r.progress[i]
-	for ; p.sent < len(p.parts) && p.sent-p.answered < c.Parallel; p.sent++ {
-		values, err := r.values(c, p)
+	for ; p.sent < p.count && int(p.sent-p.answered) < c.Parallel; p.sent++ {
+		item := int(p.sent)
+		values, err := r.values(c, item)
 		if err != nil {
-			r.noteFailure(i, c.about(p.sent, &failure{what: err.Error()}))
+			r.noteFailure(i, c.about(item, &failure{what: err.Error()}))
 			return
 		}
 		body := c.request.content(r.x, values, r.clientBody)
-		p.racing[p.sent] = uint8(c.Race)
 		for range c.Race {
-			sub := r.track(wait{sub: r.x.NewSubCall(int(c.MaxReply) - p.size), call: i, item: p.sent})
-			child := sub.Exchange
-			c.request.head(&child.Request, r.x, values)
-			for _, param := range r.x.Params { // for the keys of the backend and the rate limit
-				child.Params = append(child.Params, child.Request.Header.Keep(param))
-			}
+			sub := r.track(wait{sub: r.x.NewSubCall(int(c.MaxReply) - p.size), call: i, item: item})
+			c.request.head(&sub.Exchange.Request, r.x, values)
+			sub.Exchange.Params = r.params
 			sub.Start(c.route, body)
 		}
 	}
 }
 
-// values finds the inputs for the element that is sent next.
-func (r *run) values(c *call, p *progress) (values []string, err error) {
+// values finds the inputs for one element.
+func (r *run) values(c *call, item int) (values []string, err error) {
 	values = make([]string, len(c.inputs))
 	for slot := range c.inputs {
 		var value jsonshape.Value
 		in := &c.inputs[slot]
 		if in.origin == fromItem {
-			value = p.elements[p.sent].At(in.path)
+			value = r.lookUp(c.each).elements[item].At(in.path)
 		} else {
 			value = r.lookUp(in).value
 		}
@@ -167,8 +167,7 @@ func (r *run) replied(i, item int, sub *exchange.SubCall) {
 
 // lost fails the call, unless another request for the same element may yet succeed.
 func (r *run) lost(i, item int, f *failure) {
-	p := &r.progress[i]
-	if p.racing[item]--; p.racing[item] == 0 {
+	if !slices.ContainsFunc(r.waits, func(w wait) bool { return w.isFor(i, item) }) {
 		r.noteFailure(i, r.calls[i].about(item, f))
 		r.advance()
 	}
@@ -176,15 +175,18 @@ func (r *run) lost(i, item int, f *failure) {
 
 func (r *run) won(i, item int, part jsonshape.Value, size int) {
 	c, p := r.calls[i], &r.progress[i]
-	if p.racing[item] > 1 {
-		r.cancel(func(w wait) bool { return w.call == i && w.item == item })
+	if c.Race > 1 {
+		r.cancel(func(w wait) bool { return w.isFor(i, item) })
+	}
+	if p.parts == nil {
+		p.parts = make([]jsonshape.Value, p.count)
 	}
 	p.parts[item] = part
 	p.answered++
 	switch p.size += size; {
 	case p.size > int(c.MaxReply):
 		r.noteFailure(i, tooLarge)
-	case p.answered < len(p.parts):
+	case p.answered < p.count:
 		r.sendMore(i)
 	default:
 		var out result

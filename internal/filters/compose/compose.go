@@ -126,6 +126,11 @@ func (f *filter) findVariance() {
 }
 
 func (f *filter) Request(x *exchange.Exchange) exchange.Verdict {
+	for _, c := range f.calls { // before any call, so that a request that is refused has no effects
+		if err := c.request.checkPath(x); err != nil && f.essential(c) {
+			return x.Refuse(exchange.BadRequest, err)
+		}
+	}
 	if f.calls[0].route == nil {
 		return f.explain(x)
 	}

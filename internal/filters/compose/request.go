@@ -3,6 +3,7 @@ package compose
 import (
 	"bytes"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ var (
 	// describeBody go with the client's body.
 	describeBody = []string{"Content-Type", "Content-Encoding"}
 	jsonType     = []byte("application/json")
+
+	startsLikeJSON = regexp.MustCompile(`^\s*[\[{][\s\[{]*"`)
 )
 
 // request makes what one call sends.
@@ -26,6 +29,7 @@ type request struct {
 	cfg *config.Call
 	// path and body may be nil.
 	path, body    *placeholder.Template
+	pathValues    []pathValue
 	query, fields []pair
 	// forwarded are the names of the client's fields that are passed on.
 	forwarded []string
@@ -46,7 +50,7 @@ func compileRequest(cfg *config.Call, scope *placeholder.Scope) request {
 		path.Value = "/"
 	}
 	if path.Value != "" {
-		r.path = scope.Compile(path, placeholder.Target)
+		r.path, r.pathValues = scope.Compile(path, placeholder.Target), findPathValues(path)
 	}
 	for _, p := range cfg.Query {
 		r.query = append(r.query, pair{string(target.AppendEncoded(nil, []byte(scope.Name(p.Name)))), scope.Compile(p.Value, placeholder.QueryValue)})
@@ -66,6 +70,14 @@ func compileRequest(cfg *config.Call, scope *placeholder.Scope) request {
 		r.body, r.bodyType = scope.CompileJSON(cfg.JSON), jsonType
 	case cfg.Body.Value != "":
 		r.body, r.bodyType = scope.Compile(cfg.Body, place), []byte("text/plain; charset=utf-8")
+		if place == placeholder.Text && !r.body.Constant() && startsLikeJSON.MatchString(cfg.Body.Value) {
+			scope.Warnf(cfg.Body.Pos, "the body looks like JSON but is sent as plain text, so a value could change its structure; write it under json")
+		}
+	}
+	if r.body != nil { // whose values are escaped for its own type, and not for one that the client chooses
+		r.forwarded = slices.DeleteFunc(r.forwarded, func(name string) bool {
+			return slices.ContainsFunc(describeBody, func(other string) bool { return strings.EqualFold(name, other) })
+		})
 	}
 	return r
 }
@@ -82,12 +94,22 @@ func (r *request) templates() (all []*placeholder.Template) {
 // head fills in the call's head from the client's exchange and the values of the call's inputs.
 func (r *request) head(to *message.Request, x *exchange.Exchange, values []string) {
 	var buffer [512]byte
-	h := &to.Header
+	h, target := &to.Header, r.appendTarget(buffer[:0], x, values)
+	// A head that grew field by field would leave several times its size behind.
+	const ownLines = len("Accept: application/json\r\n" + exchange.RequestID + ": \r\n") // the call's route sets the id anew
+	lines, size := 2+len(r.fields), ownLines+len(x.ID())+len(x.Request.Host)+len(target)
+	for name, value := range x.Request.Header.All() {
+		if r.forwards(name) {
+			lines, size = lines+1, size+len(name)+len(value)+len(": \r\n")
+		}
+	}
+	h.Grow(lines, size)
+
 	to.Method, to.Host, to.HostOverride = r.cfg.Method, h.Keep(x.Request.Host), slices.Clone(x.Request.HostOverride)
 	to.DeclaresLength = to.Method == http.MethodPost || to.Method == http.MethodPut || to.Method == http.MethodPatch
-	to.SetTarget(r.appendTarget(buffer[:0], x, values))
+	to.SetTarget(target)
 	for name, value := range x.Request.Header.All() {
-		if slices.ContainsFunc(r.forwarded, func(listed string) bool { return message.EqualFold(name, listed) }) && !message.EqualFold(name, exchange.RequestID) {
+		if r.forwards(name) {
 			h.AddBytes(name, value)
 		}
 	}
@@ -106,6 +128,10 @@ func (r *request) head(to *message.Request, x *exchange.Exchange, values []strin
 	}
 }
 
+func (r *request) forwards(name []byte) bool {
+	return slices.ContainsFunc(r.forwarded, func(listed string) bool { return message.EqualFold(name, listed) }) && !message.EqualFold(name, exchange.RequestID)
+}
+
 func (r *request) appendTarget(dst []byte, x *exchange.Exchange, values []string) []byte {
 	if r.path != nil {
 		dst = r.path.AppendBound(dst, x, values)
@@ -116,7 +142,7 @@ func (r *request) appendTarget(dst []byte, x *exchange.Exchange, values []string
 	if r.cfg.ForwardQuery == nil {
 		return dst
 	}
-	_, own := target.Split(dst)
+	_, own := target.Split(slices.Clone(dst)) // a copy, or the caller's buffer would move to the heap
 	for _, name := range r.cfg.ForwardQuery {
 		if hasParameter(own, name) {
 			continue

@@ -2,6 +2,7 @@ package compose
 
 import (
 	"runtime"
+	"slices"
 
 	"tandem/internal/exchange"
 	"tandem/internal/offload"
@@ -26,6 +27,8 @@ type run struct {
 	waits   []wait
 	verdict exchange.Verdict
 
+	// params are for the keys of backends and rate limits. They are copies, since a call may outlast x.
+	params     [][]byte
 	clientBody []byte
 	// given is what the calls take from clientBody.
 	given []found
@@ -44,10 +47,16 @@ type wait struct {
 
 const noCall = -1
 
+func (w wait) isFor(call, item int) bool { return w.sub != nil && w.call == call && w.item == item }
+
 func begin(f *filter, x *exchange.Exchange) exchange.Verdict {
 	r := &run{
 		filter: f, x: x, verdict: exchange.Suspended,
 		progress: make([]progress, len(f.calls)), open: len(f.calls), waits: make([]wait, 0, len(f.calls)+1),
+		params: slices.Clone(x.Params),
+	}
+	for i, param := range r.params {
+		r.params[i] = slices.Clone(param)
 	}
 	if f.timeout != 0 {
 		r.await(noCall, 0, r.expire).WakeAfter(x.Started + f.timeout - reactor.Now())
