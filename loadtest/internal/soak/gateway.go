@@ -99,9 +99,9 @@ var (
 func (g *gateway) stopped() int { return len(stoppedLine.FindAllString(g.log(), -1)) }
 
 // checkLog fails on any sign of a crash, also one that the gateway survived.
-func checkLog(l *ledger, log string) {
-	for _, line := range crashLine.FindAllString(log, -1) {
-		l.fail(crashed, "%s has %.200q", logFile, strings.TrimSpace(line))
+func (s *soak) checkLog() {
+	for _, line := range crashLine.FindAllString(s.gateway.log(), -1) {
+		s.ledger.fail(crashed, "%s has %.200q", logFile, strings.TrimSpace(line))
 	}
 }
 

@@ -95,26 +95,31 @@ func (s *soak) run(ctx context.Context, binary string, options Options) error {
 		return err
 	}
 	s.seed(options.Seed)
+	return s.judge(ctx, options.Duration)
+}
+
+// judge records its findings in the ledger. An error means that the run could not be finished.
+func (s *soak) judge(ctx context.Context, duration time.Duration) error {
 	began := time.Now()
 	watched, unwatch := s.watch(ctx)
-	err := s.stretches(watched, options.Duration)
+	err := s.stretches(watched, duration)
 	unwatch()
-	checkLog(s.ledger, s.gateway.log())
 	s.elapsed = time.Since(began)
+	s.checkLog()
 	switch {
 	case ctx.Err() != nil:
-		err = context.Cause(ctx)
+		return context.Cause(ctx)
 	case s.gateway.process.Exited() != nil:
 		s.ledger.fail(crashed, "the gateway has exited; see its %s", logFile)
-		err = nil // any other error follows from that
+		return nil // any other error follows from that
 	case err != nil || len(s.ledger.failed()) > 0:
 		s.gateway.keepEvidence(ctx)
-	default:
-		checkCoverage(s.ledger)
-		s.stop(ctx)
-		checkLog(s.ledger, s.gateway.log())
+		return err
 	}
-	return err
+	checkCoverage(s.ledger)
+	s.stop(ctx)
+	s.checkLog()
+	return context.Cause(ctx)
 }
 
 func (s *soak) seed(seed uint64) {
@@ -138,28 +143,41 @@ func (s *soak) watch(ctx context.Context) (context.Context, context.CancelFunc) 
 	return ctx, cancel
 }
 
-// stretches ends early at a finding. Upgrades come only in the last third, and each right after a
-// rest, since a fresh process would hide a leak.
+// A leg is a planned stretch.
+type leg struct {
+	until     time.Duration // from the start of the run
+	upgrading bool
+}
+
+// plan has upgrades only in the last third, each right after a rest, since a fresh process would hide a leak.
+func plan(duration time.Duration) []leg {
+	legs := make([]leg, max(leastStretches, int(duration/fullStretch)))
+	for i := range legs {
+		legs[i] = leg{duration * time.Duration(i+1) / time.Duration(len(legs)), i >= len(legs)-len(legs)/3}
+	}
+	return legs
+}
+
+// stretches ends early at a finding.
 func (s *soak) stretches(ctx context.Context, duration time.Duration) (err error) {
 	if s.base.cold, err = s.gateway.collectedHoldings(ctx); err != nil {
 		return err
 	}
-	began, planned := time.Now(), max(leastStretches, int(duration/fullStretch))
-	for i := 0; i < planned || i < planned+extraStretches && len(s.ledger.missing(required())) > 0; i++ {
-		length, upgrading := extraStretch, s.gateway.started == 1
-		if i < planned {
+	began, legs := time.Now(), plan(duration)
+	for i := 0; i < len(legs) || i < len(legs)+extraStretches && len(s.ledger.missing(required())) > 0; i++ {
+		length, upgrading := extraStretch, false
+		if i < len(legs) {
 			// The rests come out of the duration, but never leave a stretch less than half of its share.
-			share := duration / time.Duration(planned)
-			length, upgrading = max(share/2, time.Until(began.Add(share*time.Duration(i+1)))), i >= planned-planned/3
+			length, upgrading = max(legs[0].until/2, legs[i].until-time.Since(began)), legs[i].upgrading
 		}
 		if err := s.stretch(ctx, length, upgrading); err != nil {
 			return err
 		}
 		s.rest(ctx)
-		s.ledger.set(effects, "traced", s.traces.Traces())
 		if ctx.Err() != nil || len(s.ledger.failed()) > 0 || crashLine.MatchString(s.gateway.log()) {
 			return ctx.Err()
 		}
+		s.ledger.set(effects, "traced", s.traces.Traces())
 		fmt.Fprintf(s.ledger.progress, "%s: at rest after %v: %v\n", s.ledger.model, time.Since(began).Round(time.Second), s.rests[i])
 	}
 	return nil
