@@ -150,14 +150,19 @@ func (s *soak) upgrade(ctx context.Context, _ time.Duration) error {
 
 // crowd opens as many silent connections as the gateway may have descriptors.
 func (s *soak) crowd(ctx context.Context, outage time.Duration) error {
+	before, beforeErr := s.gateway.status(ctx)
 	for range descriptorLimit {
-		if conn, err := (&net.Dialer{Timeout: noticeLimit}).DialContext(ctx, "tcp", s.settings.Plain); err == nil {
-			defer conn.Close()
-		} else {
+		conn, err := (&net.Dialer{Timeout: noticeLimit}).DialContext(ctx, "tcp", s.settings.Plain)
+		if err != nil {
 			break
 		}
+		defer conn.Close()
 	}
-	return s.felt(ctx, outage, "overloaded")
+	pause(ctx, outage)
+	if now, err := s.gateway.status(ctx); err != nil || beforeErr != nil || now.Connections.Shed == before.Connections.Shed {
+		return errUnnoticed
+	}
+	return nil
 }
 
 // squeeze lowers the limit under the running gateway. Its own accounts keep a crowd from getting as

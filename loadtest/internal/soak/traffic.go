@@ -10,7 +10,7 @@ import (
 
 const (
 	workers   = 20
-	meanPause = 150 * time.Millisecond
+	meanPause = 80 * time.Millisecond
 )
 
 // A deck deals each of its cards once, in a random order, before it deals any again.
