@@ -142,8 +142,8 @@ type RedirectToHTTPS struct {
 	Port int `key:"port" range:"1..65535" doc:"The port that clients reach HTTPS on. Without it, that of the first listener with tls, or else 443."`
 }
 
-// KeyPairs lists the certificate files of the listeners and of the backends.
-func (c *Config) KeyPairs() (pairs []*KeyPair) {
+// keyPairs lists the certificate files of the listeners and of the backends.
+func (c *Config) keyPairs() (pairs []*KeyPair) {
 	for _, l := range c.Listeners {
 		if l != nil && l.TLS != nil {
 			pairs = append(pairs, l.TLS.Certificates...)
@@ -170,7 +170,7 @@ func (c *Config) ExcuseLapsed(problems Problems, excused func(*KeyPair) bool) Pr
 		}
 	}
 	problems = slices.Clone(problems)
-	for _, p := range c.KeyPairs() {
+	for _, p := range c.keyPairs() {
 		if p.lapse == nil || alone[p] || !excused(p) {
 			continue
 		}

@@ -1,7 +1,7 @@
 package placeholder
 
 import (
-	"unicode/utf8"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"tandem/internal/target"
 )
@@ -61,22 +61,8 @@ func appendMarkup(dst, value []byte) []byte {
 	return dst
 }
 
-// appendJSON follows RFC 8259, sections 7 and 8.1: bytes that are not UTF-8 become U+FFFD.
+// appendJSON writes the inside of a string. Bytes that are not UTF-8 become U+FFFD (RFC 8259, section 8.1).
 func appendJSON(dst, value []byte) []byte {
-	const digits = "0123456789abcdef"
-	for len(value) > 0 {
-		r, width := utf8.DecodeRune(value)
-		switch {
-		case r == '"' || r == '\\':
-			dst = append(dst, '\\', value[0])
-		case r == '\n':
-			dst = append(dst, '\\', 'n')
-		case r < ' ':
-			dst = append(dst, '\\', 'u', '0', '0', digits[r>>4], digits[r&15])
-		default:
-			dst = utf8.AppendRune(dst, r)
-		}
-		value = value[width:]
-	}
-	return dst
+	quoted, _ := jsontext.AppendQuote(dst, value) // the error only tells of that replacement
+	return append(quoted[:len(dst)], quoted[len(dst)+1:len(quoted)-1]...)
 }
