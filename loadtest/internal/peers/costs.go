@@ -3,6 +3,7 @@ package peers
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,6 +79,7 @@ func costs(ctx context.Context, t trial) error {
 	for _, f := range features {
 		setup := proxies.Forward(t.static.Address)
 		setup.Tuning, t.client.Header = f.tuning, f.header
+		setup.Admin = cmp.Or(setup.Admin, "none")
 		v, err := t.startVariant(ctx, f.name, setup, "/fast")
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,7 @@ func (t trial) start(ctx context.Context, setup proxies.Setup, path string, size
 // startFor returns a warmed-up proxy that has answered path with want.
 func (t trial) startFor(ctx context.Context, setup proxies.Setup, path string, want []byte) (proxies.Server, error) {
 	setup.Dir, setup.Cores = t.dir, t.core
+	setup.Admin = cmp.Or(setup.Admin, `{address: "127.0.0.1:0"}`) // which turns the metrics on
 	if t.client.Roots != nil {
 		setup.TLS = t.certificate
 	}
@@ -69,65 +71,30 @@ func (t trial) startFor(ctx context.Context, setup proxies.Setup, path string, w
 	return server, err
 }
 
-// saturate runs wrk and charges the proxy's CPU time to the requests it answered.
-func (t trial) saturate(ctx context.Context, server proxies.Server, wrk load.Wrk) error {
-	before, err := server.Usage()
-	if err != nil {
-		return err
-	}
-	wrk.Duration = t.duration
-	result, err := wrk.Run(ctx, t.dir)
-	if err != nil {
-		return err
-	}
-	after, err := server.Usage()
-	if err != nil {
-		return err
-	}
-	cpu, requests := (after.CPU - before.CPU).Seconds(), float64(result.Requests)
-	if cpu <= 0 {
-		return errTooLittleCPU
-	}
-	t.record(result)
-	t.sample.Values[perCPUSecond] = requests / cpu
-	t.sample.Values[cpuMicros] = 1e6 * cpu / requests
-	t.sample.Values[perSecond] = requests / result.Elapsed.Seconds()
-	return nil
-}
-
 func (t trial) record(result load.Result) {
 	t.sample.Errors += result.Errors
 	t.sample.Values[p50Millis] = milliseconds(result.P50)
 	t.sample.Values[p99Millis] = milliseconds(result.P99)
 }
 
-// reference is the shorter paced run that a trial's own is compared with.
+// reference is the paced run that a trial's own is compared with.
 func (t trial) reference(ctx context.Context, url string) (load.Result, error) {
-	result, err := load.Paced(ctx, url, pacedRate, t.duration/2)
+	result, err := load.Paced(ctx, url, pacedRate, t.duration)
 	t.sample.Errors += result.Errors
 	return result, err
 }
 
 func milliseconds(d time.Duration) float64 { return 1e3 * d.Seconds() }
 
-func saturated(path string, size int, wrk load.Wrk) measurement {
-	return func(ctx context.Context, t trial) error {
+func enterSaturated(path string, size int, wrk load.Wrk) entrance {
+	return func(ctx context.Context, t trial) ([]*variant, error) {
 		server, err := t.start(ctx, proxies.Forward(t.static.Address), path, size)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		defer server.Stop()
 		wrk.URL = server.URL(path)
-		return t.saturate(ctx, server, wrk)
+		return []*variant{{Player: load.Player{Load: wrk, Dir: t.dir}, server: server}}, nil
 	}
-}
-
-func enterKeepAlive(ctx context.Context, t trial) ([]*variant, error) {
-	v, err := t.startVariant(ctx, "", proxies.Forward(t.static.Address), "/fast")
-	if err != nil {
-		return nil, err
-	}
-	return []*variant{v}, nil
 }
 
 // unbrokenSecond measures what turns cannot: latency and requests by the clock.
@@ -257,6 +224,9 @@ func fastWhileHeld(ctx context.Context, t trial) error {
 	return t.whileHeld(ctx, server, upstream, load.Relayed(manyHeld), func() error {
 		busy, err := load.Paced(ctx, server.URL("/fast"), pacedRate, t.duration)
 		t.record(busy)
+		if idle.P99 > 0 {
+			t.sample.Values[p99ToIdle] = float64(busy.P99) / float64(idle.P99)
+		}
 		return err
 	})
 }

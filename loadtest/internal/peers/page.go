@@ -102,7 +102,7 @@ func (r results) page(chosen []scenario, only []string) report.Page {
 				"where a column says 95%%, they hold the median's confidence interval, or the range of fewer than six pairs.", r.Rounds, r.Seconds),
 		},
 		Sections: []report.Section{{Title: "Method", Text: []string{
-			"Each proxy runs on one core, freshly started in each round, with upstream keep-alive and no access log. The load " +
+			"Each proxy runs on one core, freshly started in each round, with upstream keep-alive and no access log; the gateway keeps its metrics. The load " +
 				"generator and the origin use the other cores, over loopback. extended and fused are the gateway's two " +
 				"engine models; tcp-relay is HAProxy copying bytes without reading HTTP, which is near the least a proxy can cost.",
 			"The load generator may be the bottleneck, so the headline is requests for each second of CPU time, user and " +

@@ -12,13 +12,15 @@ import (
 
 // race is a measurement for which all contenders run at once, and take turns.
 type race struct {
-	// enter starts a contender's variants, of which the first is compared with the other contenders'.
-	// It returns those that it started even when it fails.
-	enter func(context.Context, trial) ([]*variant, error)
+	enter entrance
 	// conclude, if set, adds to the sample after the turns.
 	conclude func(context.Context, trial, []*variant) error
 	brief    bool // it takes half the usual pairs
 }
+
+// entrance starts a contender's variants, of which the first is compared with the other contenders'.
+// It returns those that it started even when it fails.
+type entrance func(context.Context, trial) ([]*variant, error)
 
 // round runs one scenario once for each program. The order turns from round to round, so that a drift
 // in the machine's speed favours nobody.
@@ -106,6 +108,8 @@ func addRatios(round []sample) {
 	addRatio(round, ratioToNginx, perCPUSecond, proxies.Nginx.Name)
 	addRatio(round, ratioToErrgroup, perCPUSecond, proxies.Errgroup.Name)
 	addRatio(round, memoryToCaddy, kibPerHeld, proxies.Caddy.Name)
+	addRatio(round, p99ToHAProxy, p99Millis, proxies.HAProxy.Name)
+	addRatio(round, addedToHAProxy, addedP99Micros, proxies.HAProxy.Name)
 }
 
 // addRatio divides by the highest of the peers. That one is chosen for the whole round: choosing for each
@@ -121,7 +125,7 @@ func addRatio(round []sample, ratio, of metric, peers ...string) {
 		value, ok := s.Values[of]
 		switch {
 		case !ok || reference.Contender == "":
-		case s.Rates != nil:
+		case of == perCPUSecond && s.Rates != nil:
 			s.Pairs[ratio] = ratios(s.Rates, reference.Rates)
 		default:
 			s.Values[ratio] = value / reference.Values[of]

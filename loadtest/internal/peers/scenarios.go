@@ -25,6 +25,9 @@ const (
 	ratioToErrgroup metric = "ratioToErrgroup"
 	callsPerRequest metric = "originCallsPerRequest"
 	memoryToCaddy   metric = "ratioToCaddysGrowth"
+	p99ToHAProxy    metric = "ratioToHAProxysP99"
+	addedToHAProxy  metric = "ratioToHAProxysAddedP99"
+	p99ToIdle       metric = "ratioToP99WithNoneHeld"
 	perSecond       metric = "requestsPerSecond"
 	cpuMicros       metric = "cpuMicrosecondsPerRequest"
 	p50Millis       metric = "p50Milliseconds"
@@ -133,38 +136,29 @@ const (
 	largeConnections  = 16
 	pacedRate         = 1000
 	fewHeld, manyHeld = 900, 9000
+	// The most that a p99 should be, against HAProxy's and against its own with no request held.
+	overHAProxy, overIdle = 1.5, 1.2
 )
 
 func scenarios() []scenario {
-	throughput := []column{
-		rateColumn,
-		{metric: ratioToBest, head: "× better of HAProxy, nginx", spread: true},
-		{metric: p99Millis, head: "p99 ms", spread: true, plot: lower},
-		cpuColumn,
-		{metric: perSecond, head: "requests/s"},
-	}
 	return []scenario{
-		keepAliveScenario(throughput[2:]),
-		{
-			workload: "connect", name: "connect", title: "A new connection for each request",
-			method: fmt.Sprintf("wrk runs %d clients that send Connection: close. The HTTP proxies keep their upstream "+
+		keepAliveScenario(),
+		bulkScenario("connect", "A new connection for each request",
+			fmt.Sprintf("wrk runs %d clients that send Connection: close. The HTTP proxies keep their upstream "+
 				"connections; the TCP relay cannot, so here it is no floor.", connections),
-			columns: throughput,
-			measure: saturated("/fast", origin.SmallBytes, load.Wrk{Connections: connections, Reconnect: true}),
-		},
-		{
-			workload: "large", name: "large", title: "1 MiB replies",
-			method:  fmt.Sprintf("wrk keeps %d connections busy. HAProxy may splice, which spares it the copies.", largeConnections),
-			columns: throughput,
-			measure: saturated("/large", origin.LargeBytes, load.Wrk{Connections: largeConnections}),
-		},
+			enterSaturated("/fast", origin.SmallBytes, load.Wrk{Connections: connections, Reconnect: true})),
+		bulkScenario("large", "1 MiB replies",
+			fmt.Sprintf("wrk keeps %d connections busy. HAProxy may splice, which spares it the copies.", largeConnections),
+			enterSaturated("/large", origin.LargeBytes, load.Wrk{Connections: largeConnections})),
 		{
 			workload: "latency", name: "latency", title: fmt.Sprintf("Latency added at %s requests a second", humanize.Comma(pacedRate)),
 			method: "vegeta sends at a fixed rate, first straight to the origin and then through the proxy. " +
 				"Added latency is the difference between the two percentiles, so noise can make it negative.",
+			target: fmt.Sprintf("the added p99 is at most %g× HAProxy's.", overHAProxy),
 			columns: []column{
 				{metric: addedP50Micros, head: "added p50 µs", spread: true, plot: lower},
 				{metric: addedP99Micros, head: "added p99 µs", spread: true, plot: lower},
+				{metric: addedToHAProxy, head: "× HAProxy's", spread: true, limit: overHAProxy},
 				{metric: p50Millis, head: "p50 ms"},
 				{metric: p99Millis, head: "p99 ms"},
 			},
@@ -177,9 +171,11 @@ func scenarios() []scenario {
 			method: fmt.Sprintf("vegeta sends %s requests a second to one route, before and while the held requests wait on another.",
 				humanize.Comma(pacedRate)),
 			routed: true,
+			target: fmt.Sprintf("p99 is at most %g× that with none held.", overIdle),
 			columns: []column{
 				{metric: p99Millis, head: "p99 ms", spread: true, plot: lower},
 				{metric: idleP99Millis, head: "p99 ms with none held", spread: true},
+				{metric: p99ToIdle, head: "held ÷ none", spread: true, limit: overIdle},
 				{metric: p50Millis, head: "p50 ms", plot: lower},
 			},
 			measure: fastWhileHeld,
@@ -197,31 +193,51 @@ func scenarios() []scenario {
 	}
 }
 
-func keepAliveScenario(further []column) scenario {
+func keepAliveScenario() scenario {
 	const extended, fused, overGoPeers = 0.85, 1.05, 3.0
 	return scenario{
 		workload: "keepalive", name: "keepalive", title: "1 KiB replies on kept-alive connections",
 		method: fmt.Sprintf("wrk keeps %d connections busy. %s p99 and requests/s are from a further, unbroken second.", connections, pairedMethod),
 		target: fmt.Sprintf("extended at least %g× and fused at least %g× the better of HAProxy and nginx; both at least %g× the better of "+
-			"Caddy and Traefik.", extended, fused, overGoPeers),
-		columns: append([]column{
+			"Caddy and Traefik; p99 at most %g× HAProxy's.", extended, fused, overGoPeers, overHAProxy),
+		columns: []column{
 			rateColumn,
 			{metric: ratioToBest, head: pairedToBest, spread: true, limit: extended, fused: fused, floor: true},
 			{metric: ratioToGoPeers, head: "× better of Caddy, Traefik (95%)", spread: true, limit: overGoPeers, floor: true},
-		}, further...),
-		race: &race{enter: enterKeepAlive, conclude: unbrokenSecond},
+			{metric: p99Millis, head: "p99 ms", spread: true, plot: lower},
+			{metric: p99ToHAProxy, head: "× HAProxy's", spread: true, limit: overHAProxy},
+			cpuColumn,
+			{metric: perSecond, head: "requests/s"},
+		},
+		race: &race{enter: enterSaturated("/fast", origin.SmallBytes, load.Wrk{Connections: connections}), conclude: unbrokenSecond},
+	}
+}
+
+func bulkScenario(name, title, method string, enter entrance) scenario {
+	const floor = 0.9
+	return scenario{
+		workload: name, name: name, title: title, method: method + " " + pairedMethod,
+		target:  fmt.Sprintf("at least %g× the better of HAProxy and nginx.", floor),
+		columns: []column{rateColumn, {metric: ratioToBest, head: pairedToBest, spread: true, limit: floor, floor: true}, cpuColumn},
+		race:    &race{enter: enter, brief: true},
 	}
 }
 
 func heldScenario(count int) scenario {
+	growth, target := column{metric: kibPerHeld, head: "KiB of growth per request", spread: true, plot: lower}, ""
+	if count == manyHeld { // with few, most of the growth is the heap's first steps
+		growth.limit = 3
+		target = fmt.Sprintf("at most %g KiB.", growth.limit)
+	}
 	return scenario{
 		workload: "held", name: fmt.Sprintf("held-%d", count),
 		title: fmt.Sprintf("%s requests held on a silent upstream", humanize.Comma(int64(count))),
 		method: "Growth is the resident memory gained since the warmed-up proxy was idle; it leaves out the kernel's socket " +
 			"memory and whatever was set aside at start. Then the upstream answers, and each reply is checked. " +
 			"The gateway's goroutines, other than the Go runtime's, are counted in a stack dump while as many are held again.",
+		target: target,
 		columns: []column{
-			{metric: kibPerHeld, head: "KiB of growth per request", spread: true, plot: lower},
+			growth,
 			{metric: residentMiB, head: "resident MiB", plot: lower},
 			{metric: goroutines, head: "goroutines"},
 		},

@@ -82,7 +82,7 @@ func handshakes(url string, client load.Client) load.Handshakes {
 }
 
 // overTLS enters a proxy under a generator that keeps this many connections open.
-func overTLS(kept int, generator func(url string, client load.Client) load.Generator) func(context.Context, trial) ([]*variant, error) {
+func overTLS(kept int, generator func(url string, client load.Client) load.Generator) entrance {
 	return func(ctx context.Context, t trial) ([]*variant, error) {
 		v, err := t.startVariant(ctx, "", proxies.Forward(t.static.Address), "/fast")
 		if err != nil {
