@@ -22,6 +22,7 @@ type Clients struct {
 	clients     []*client
 	shared      sharedPools
 	descriptors *reactor.Descriptors
+	pipes       *reactor.Pipes
 	// optional counts the calls that no client waits for.
 	optional    atomic.Int64
 	maxOptional int64
@@ -42,7 +43,7 @@ type client struct {
 // New puts a client on each loop. An exchange's shard picks among them in this order. maxOptional
 // bounds the calls to mirrors, so that a slow one cannot take the descriptors of real requests.
 func New(loops []*reactor.Loop, descriptors *reactor.Descriptors, maxOptional int) *Clients {
-	cs := &Clients{descriptors: descriptors, maxOptional: int64(maxOptional)}
+	cs := &Clients{descriptors: descriptors, pipes: reactor.NewPipes(descriptors), maxOptional: int64(maxOptional)}
 	for _, loop := range loops {
 		c := &client{loop: loop, peers: cs, pools: map[*upstream.Endpoint]*pool{}, streams: map[*stream]struct{}{}, parser: newHeadParser()}
 		c.release.Bind(loop, reactor.TaskFunc(c.closeIdle))
@@ -75,8 +76,9 @@ func (cs *Clients) Pools(visit func(backend *upstream.Backend, endpoint *upstrea
 	})
 }
 
-// CloseIdle gives back the descriptors of the pooled connections. It does not wait.
+// CloseIdle gives back the descriptors of the pooled connections and pipes. It does not wait.
 func (cs *Clients) CloseIdle() {
+	cs.pipes.CloseIdle()
 	for _, c := range cs.clients {
 		c.release.Wake()
 	}

@@ -72,6 +72,9 @@ func (c *conn) listening(tunnel bool) bool {
 }
 
 func (c *conn) receive(a *attempt) (bool, *failure) {
+	if c.pipeReply(a) {
+		return true, nil
+	}
 	var f *failure
 	n, err := c.socket.Read(func(data []byte) (used int) {
 		used, f = a.takeReply(data)
@@ -84,6 +87,22 @@ func (c *conn) receive(a *attempt) (bool, *failure) {
 		c.call.signal.Wake()
 	}
 	return n > 0, f
+}
+
+// pipeReply passes on the next part of a large body without copying it, where both sides allow that.
+func (c *conn) pipeReply(a *attempt) bool {
+	if a.state != receiving || a.decoder.Opaque() <= reactor.WorthPiping || !c.call.reply.Pipable() {
+		return false
+	}
+	pipe := c.socket.ReadPipe(c.pool.client.peers.pipes, a.decoder.Opaque())
+	if pipe == nil {
+		return false
+	}
+	a.decoder.Skip(pipe.Len())
+	if c.call.reply.WritePipe(pipe); a.decoder.Done() {
+		a.endReply(nil)
+	}
+	return true // and the reader wakes the call when it has taken the pipe
 }
 
 func (a *attempt) takeReply(data []byte) (used int, f *failure) {

@@ -59,6 +59,9 @@ func (c *conn) planResponse() {
 	if c.framing == http1.NoBody {
 		c.download = whole
 	}
+	if c.framing == http1.Sized && response.Length > reactor.WorthPiping && !c.socket.Secure() {
+		c.x.ResponseBody.AllowPipes()
+	}
 	if c.upload == flowing {
 		_, c.unwanted = c.x.RequestBody.Room(&c.signal)
 		// A client that was never told to continue may send its body or its next request.
@@ -81,8 +84,9 @@ func (c *conn) planResponse() {
 func (c *conn) sendBody(out []byte) error {
 	piece := c.x.ResponseBody.Take(&c.signal)
 	defer reactor.Recycle(piece.Data)
-	c.x.SentBytes += int64(len(piece.Data))
-	c.unsent -= int64(len(piece.Data))
+	size := int64(len(piece.Data) + piece.Pipe.Len())
+	c.x.SentBytes += size
+	c.unsent -= size
 	switch {
 	case c.framing == http1.Sized && c.unsent == 0:
 		c.download = whole // the client knows it too, and need not wait for the stream to say so
@@ -92,5 +96,9 @@ func (c *conn) sendBody(out []byte) error {
 		c.download = whole
 	}
 	before, after := c.framing.Wrap(out, len(piece.Data), c.download == whole, piece.Trailer)
-	return c.socket.Send(before, piece.Data, after)
+	if err := c.socket.Send(before, piece.Data, after); err != nil || piece.Pipe == nil {
+		piece.Pipe.Release()
+		return err
+	}
+	return c.socket.SendPipe(piece.Pipe)
 }

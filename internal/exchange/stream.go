@@ -25,6 +25,7 @@ const (
 type Stream struct {
 	mu        sync.Mutex
 	data      []byte
+	pipe      *reactor.Pipe // follows data
 	trailer   *message.Header
 	reader    Waker   // waits for data or the end
 	writer    Waker   // waits for room
@@ -33,12 +34,16 @@ type Stream struct {
 	limit     int64
 	state     StreamState
 	abandoned bool
+	// pipable is set by a reader that can take pipes.
+	pipable bool
 }
 
 // Piece is the next part of a body.
 type Piece struct {
 	// Data is the reader's, to pass to reactor.Recycle.
 	Data []byte
+	// Pipe, which comes only after AllowPipes, follows Data and is the reader's too.
+	Pipe *reactor.Pipe
 	// Trailer may come with the state Ended.
 	Trailer *message.Header
 	// State is how the stream stands after Data.
@@ -66,6 +71,32 @@ func (s *Stream) Write(p []byte) bool {
 	return true
 }
 
+// AllowPipes says that the reader need not see the bytes.
+func (s *Stream) AllowPipes() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pipable = true
+}
+
+// Pipable reports whether the writer may use WritePipe.
+func (s *Stream) Pipable() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.pipable && s.tap == nil && s.limit == 0
+}
+
+// WritePipe takes p over. There must be Room, and there is none again until the reader has taken p.
+func (s *Stream) WritePipe(p *reactor.Pipe) {
+	s.mu.Lock()
+	s.total += int64(p.Len())
+	if s.abandoned {
+		p.Release()
+	} else {
+		s.pipe = p
+	}
+	s.unlockAndWake(&s.reader)
+}
+
 // End says that the body is whole.
 func (s *Stream) End(trailer *message.Header) { s.finish(Ended, trailer) }
 
@@ -87,21 +118,22 @@ func (s *Stream) finish(state StreamState, trailer *message.Header) {
 func (s *Stream) Room(w Waker) (room, abandoned bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	room = len(s.data) < highWater
 	s.writer = w
-	return room, s.abandoned
+	return !s.full(), s.abandoned
 }
+
+func (s *Stream) full() bool { return len(s.data) >= highWater || s.pipe != nil }
 
 // Take returns all that has been written since its last call. If the stream is still Flowing, w
 // is woken when there is more to know.
 func (s *Stream) Take(w Waker) Piece {
 	s.mu.Lock()
-	piece := Piece{s.data, s.trailer, s.state}
-	s.data = nil
+	piece, full := Piece{s.data, s.pipe, s.trailer, s.state}, s.full()
+	s.data, s.pipe = nil, nil
 	if s.state == Flowing {
 		s.reader = w
 	}
-	if len(piece.Data) < highWater || s.state != Flowing {
+	if !full || s.state != Flowing {
 		s.mu.Unlock()
 	} else {
 		s.unlockAndWake(&s.writer)
@@ -113,7 +145,8 @@ func (s *Stream) Take(w Waker) Piece {
 func (s *Stream) Abandon() {
 	s.mu.Lock()
 	reactor.Recycle(s.data)
-	s.data, s.reader, s.abandoned = nil, nil, true
+	s.pipe.Release()
+	s.data, s.pipe, s.reader, s.abandoned = nil, nil, nil, true
 	if s.state != Flowing {
 		s.writer = nil
 	}

@@ -106,6 +106,17 @@ func (d *Decoder) EndsAtClose() bool { return d.state == untilClose }
 // AtMost reports whether no more than n bytes of the body are known to remain.
 func (d *Decoder) AtMost(n int64) bool { return d.Done() || d.state == inSized && d.left <= n }
 
+// Opaque returns how many of the next bytes are known to be content alone: the rest of a Sized body.
+func (d *Decoder) Opaque() int64 {
+	if d.state != inSized {
+		return 0
+	}
+	return d.left
+}
+
+// Skip passes over n of those.
+func (d *Decoder) Skip(n int) { d.readContent(n) }
+
 // Decode reads as much of the body as wire holds, and returns its content and how many bytes it
 // used. The content is moved together inside wire[:used]. The bytes that were not used must be
 // passed again, with those that follow them.

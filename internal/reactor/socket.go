@@ -34,6 +34,7 @@ type Socket struct {
 	tls    *session // nil for a plain socket
 	unread backlog
 	unsent backlog
+	piped  *Pipe // follows unsent
 	// Sent counts the bytes that the kernel has taken.
 	Sent int64
 	fd   int32
@@ -176,15 +177,15 @@ func (s *Socket) transmit(parts [3][]byte) error {
 
 // Flush sends what it can of the backlog.
 func (s *Socket) Flush() error {
-	if !s.Backlogged() || s.ready&writable == 0 {
-		return nil
-	}
-	backlog := s.unsent.bytes()
-	n, err := send(int(s.fd), backlog)
-	if n, err = s.wrote(n, len(backlog), err); err == nil {
+	if s.unsent.buffer != nil && s.ready&writable != 0 {
+		backlog := s.unsent.bytes()
+		n, err := send(int(s.fd), backlog)
+		if n, err = s.wrote(n, len(backlog), err); err != nil {
+			return err
+		}
 		s.unsent.drop(n)
 	}
-	return err
+	return s.flushPipe()
 }
 
 func (s *Socket) wrote(n, size int, err error) (int, error) {
@@ -192,6 +193,7 @@ func (s *Socket) wrote(n, size int, err error) (int, error) {
 		// What the peer sent before it failed can still be read.
 		s.ready |= readable | hungUp
 		s.unsent.clear()
+		s.dropPipe()
 		return 0, err
 	}
 	n = max(n, 0)
@@ -202,7 +204,7 @@ func (s *Socket) wrote(n, size int, err error) (int, error) {
 }
 
 // Backlogged reports whether bytes wait for the peer to make room.
-func (s *Socket) Backlogged() bool { return s.unsent.buffer != nil }
+func (s *Socket) Backlogged() bool { return s.unsent.buffer != nil || s.piped != nil }
 
 // Unacknowledged returns how many of the bytes that were sent the peer's kernel has not confirmed.
 func (s *Socket) Unacknowledged() int64 { return int64(unacknowledged(int(s.fd))) }
@@ -267,6 +269,7 @@ func (s *Socket) detach() {
 	}
 	s.loop.sockets[s.fd] = nil
 	s.unsent.clear()
+	s.dropPipe()
 	// The unread bytes are left to the collector: a consumer may be looking at them.
 	*s = Socket{fd: -1, Sent: s.Sent, peer: Gone}
 }

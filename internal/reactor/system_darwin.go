@@ -12,6 +12,10 @@ import (
 func receive(fd int, p []byte) (int, error) { return unix.Read(fd, p) }
 func send(fd int, p []byte) (int, error)    { return unix.Write(fd, p) }
 
+// Only Linux can splice, so here every body is copied.
+func openPipe(int) (out, in int, err error) { return 0, 0, errors.ErrUnsupported }
+func splice(int, int, int) (int, error)     { return 0, errors.ErrUnsupported }
+
 func openSocket(family int) (int, error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()

@@ -21,6 +21,23 @@ func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, error) {
 	return int(n), nil
 }
 
+func openPipe(size int) (out, in int, err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC); err != nil {
+		return 0, 0, err
+	}
+	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, size) // a smaller pipe works too
+	return ends[0], ends[1], nil
+}
+
+func splice(from, to, limit int) (int, error) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(limit), unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
 func openSocket(family int) (int, error) {
 	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }

@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+// pipes counts the descriptors of pipes, of which standard output and error are two.
+func (g *gateway) pipes() int {
+	return len(slices.DeleteFunc(g.descriptors(), func(target string) bool { return !strings.HasPrefix(target, "pipe:") }))
+}
+
+func TestWhatIsLeftInAPipeReachesNoOtherClient(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		r.needLinux("only Linux splices")
+		up := r.upstream()
+		g := r.proxy(up.url)
+		own := g.pipes()
+		leaver := g.open(request("GET /"))
+		abandoned := up.next()
+		abandoned.send(response("200 OK", length(floodSize)))
+		floodBody(abandoned.wire, verbatim, "").expectSlowed(r)
+		r.eventually("a pipe to hold a part of the reply", func() bool { return g.pipes() > own })
+		leaver.reset()
+		g.expectLogged(abandoned.id(), 200, "client_abort")
+
+		// Each reply's end must be found exactly, or the next on the same connections goes wrong.
+		c := g.dial()
+		for i, size := range []int{32*kib + 1, 200 * kib, mib - 1, 3*mib + 7, 10} {
+			body := strings.Repeat(string(rune('a'+i)), size)
+			c.send(request("GET /"))
+			u := up.next()
+			sender := u.async(func(w *wire) { w.send(ok(body)) })
+			c.reply().expectOK(body)
+			r.wait(sender)
+			u.release()
+			equal(r, "logged bytes", int(g.logged(u.id()).BytesOut), size)
+		}
+		r.eventually("the pipes to close", func() bool { return g.pipes() == own })
+	})
+}
+
+func TestALargeReplyThatIsCutInAPipeDoesNotLookWhole(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		up := r.upstream()
+		g := r.proxy(up.url)
+		c := g.open(request("GET /"))
+		u := up.next()
+		u.send(response("200 OK", length(4*mib)))
+		reply := c.finalHead()
+		part := strings.Repeat("p", 2*mib)
+		sender := u.async(func(w *wire) {
+			w.send(part)
+			w.close()
+		})
+		reply.expectNext(part)
+		equal(r, "the rest", c.awaitClose(), "")
+		r.wait(sender)
+		g.expectLogged(u.id(), 200, "upstream_closed")
+	})
+}
