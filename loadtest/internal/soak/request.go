@@ -166,11 +166,10 @@ func decode(coding string, body []byte) ([]byte, error) {
 
 // inTime runs a client, and fails it if it is still at work after patience.
 func (r *request) inTime(ctx context.Context, patience time.Duration, client func(context.Context)) {
-	what := r.String()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	client(ctx)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		r.ledger.fail(neverEnded, "%s was still under way after %v", what, patience)
+		r.ledger.fail(neverEnded, "%v was still under way after %v", r, patience)
 	}
 }
