@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"io"
+	"log"
 	"math/rand/v2"
 	"time"
 
@@ -28,6 +30,7 @@ func soakCommand() *cobra.Command {
 			if !cmd.Flags().Changed("seed") {
 				options.Seed = uint64(rand.Uint32())
 			}
+			log.SetOutput(io.Discard) // net/http remarks on each connection that is refused before its first request
 			return soak.Run(cmd.Context(), options, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
