@@ -99,7 +99,7 @@ func (f *filter) need(c *call, name string) (int, error) {
 		}
 	}
 	if near := placeholder.Nearest(name, others); near != "" {
-		return 0, fmt.Errorf("names no call of this route; did you mean %q?", near) //nolint:staticcheck // it ends a message of check
+		return 0, fmt.Errorf("names no call of this route; did you mean %q?", near)
 	}
 	if others == nil {
 		return 0, errors.New("names no call of this route; add that call")
