@@ -180,3 +180,42 @@ func TestAWaiterMakesItsOwnCallWhenItsTimeIsUp(t *testing.T) {
 		reply.expectOK("own")
 	})
 }
+
+func TestCallersWhoRaceLeaveAndWriteGetTheirOwnRepliesAndLeakNoRoom(t *testing.T) {
+	const clients, rounds = 8, 60
+	padding := strings.Repeat("x", 100<<10)
+	kinds := [][]string{{cacheFresh}, {cacheFresh, cacheOld}, {cacheFresh + ", stale-while-revalidate=600", cacheOld}, {cacheFresh + ", private"}}
+	eachModel(t, func(r *rig) {
+		up := r.upstream().serve(func(c *call) {
+			fields := append([]string{cacheTag}, kinds[c.target()[1]-'0']...)
+			if c.finish(); c.fields.get("If-None-Match") != "" {
+				c.send(response("304 Not Modified", fields...))
+			} else {
+				c.send(ok(c.target()+c.fields.get("Cookie")+padding, fields...))
+			}
+		})
+		a := r.administered("cacheSize: 512KiB\nroutes: [{backend: %q, cache: {}}]", up.url)
+		var tasks []*task
+		for client := range clients {
+			tasks = append(tasks, spawn(func(t failer) {
+				for round := range rounds {
+					c, target, cookie := a.connect(t, a.addr), fmt.Sprint("/", round/3%len(kinds)), fmt.Sprint(client%2)
+					switch (round + client) % 7 {
+					case 0:
+						c.do(post(target, "x")).expectStatus(200)
+					case 1:
+						c.send(request("GET "+target, "Cookie: "+cookie))
+					default:
+						c.do(request("GET "+target, "Cookie: "+cookie)).expectOK(target + cookie + padding)
+					}
+					c.reset()
+				}
+			}))
+		}
+		r.wait(tasks...)
+		a.awaitSeries("cache_waiting_requests 0")
+		r.eventually("room for a body", func() bool {
+			return strings.Contains(a.get("/0/new", "Cookie: 1").fields.get("Cache-Status"), "hit")
+		})
+	})
+}

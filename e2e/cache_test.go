@@ -91,7 +91,12 @@ func TestCacheReusesAReplyOnlyWhereTheRulesAllow(t *testing.T) {
 		{fresh + "|X-Status: 206", "", false},
 		{fresh + "|<Age: 600", "", false},
 		{fresh + "|<Age: 0, 600", "", true},
+		{fresh + "|<Age: 600, 0", "", false},
+		{fresh + "|<Age: 0|<Age: 600", "", true},
+		{fresh + "|<Age: 99999999999999999999", "", false},
 		{fresh + "|<Age: soon", "", true},
+		{fresh + "|<Age: -900", "", true},
+		{fresh + "|<Age: 900.5", "", true},
 		{fresh + "|<Date: " + cacheDate(-time.Hour), "", false},
 		{fresh + "|<Content-Type: text/event-stream", "", false},
 		{fresh + "|<Expires: 0", "", true},
@@ -99,6 +104,11 @@ func TestCacheReusesAReplyOnlyWhereTheRulesAllow(t *testing.T) {
 		{"<Expires: " + cacheDate(-time.Hour), "", false},
 		{"<Expires: Mon Jan  2 15:04:05 2090", "", true},
 		{"<Expires: Mon, 02 Jan 2090 5:04:05 GMT", "", false},
+		{"<Expires: Monday, 02-Jan-68 15:04:05 GMT", "", true},
+		{"<Expires: mon, 02 JAN 2300 15:04:05 gmt", "", true},
+		{"<Expires: Mon, 02 Jan 2090 15:04:05 UTC", "", false},
+		{"<Expires: Mon, 02  Jan 2090 15:04:05 GMT", "", false},
+		{"<Expires: " + cacheDate(time.Hour) + "|<Expires: " + cacheDate(2*time.Hour), "", false},
 		{"<Expires: 0|" + modified, "", false},
 		{modified, "", true},
 		{modified + "|X-Status: 403", "", false},
@@ -106,6 +116,10 @@ func TestCacheReusesAReplyOnlyWhereTheRulesAllow(t *testing.T) {
 		{"<Cache-Control: no-store|<CDN-Cache-Control: max-age=600;a=1, b=?0", "", true},
 		{"<Cache-Control: no-store|<CDN-Cache-Control: max-age=600, &", "", false},
 		{fresh + "|<CDN-Cache-Control: private", "", false},
+		{fresh + "|<CDN-Cache-Control: no-cache", "", false},
+		{"<CDN-Cache-Control: max-age=600|<Age: 900", "", false},
+		{"<CDN-Cache-Control: max-age=0|<Expires: " + cacheDate(time.Hour), "", false},
+		{`<CDN-Cache-Control: max-age="600"`, "", false},
 
 		{fresh, "Cache-Control: no-cache", false},
 		{fresh, "Pragma: no-cache", false},
@@ -176,6 +190,18 @@ func TestCacheStoresNoFieldThatBelongsToOneRequest(t *testing.T) {
 		if age, err := strconv.Atoi(second.fields.get("Age")); err != nil || age < 100 || age > 200 {
 			r.Fatalf("Age is %q, want a little over 100", second.fields.get("Age"))
 		}
+	})
+}
+
+func TestCachePassesInterimRepliesOnAndStoresOnlyTheFinalOne(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		up := r.upstream()
+		g := r.proxy(up.url, "cache: {}")
+		c := g.open(request("GET /"))
+		up.next().answer(response("103 Early Hints", "Link: </a>; rel=preload"), ok("one", cacheFresh))
+		c.head().expectStatus(103)
+		c.reply().expectOK("one")
+		cacheSays(g.open(request("GET /")).head(), "hit").expectField("Link")
 	})
 }
 
