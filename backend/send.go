@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tandem/internal/exchange"
+	"tandem/internal/filters/headers"
 	"tandem/internal/grpcwire"
 	"tandem/internal/http1"
 	"tandem/internal/message"
@@ -72,7 +73,9 @@ func (a *attempt) send() *failure {
 		b, head := &c.body, a.sending == sendingHead
 		a.sending = sendingBody
 		if b.state == exchange.Flowing && (len(b.window) <= replayBytes || a.state == awaiting && c.retryable()) {
-			b.add(c.x.RequestBody.Take(&c.signal))
+			piece := c.x.RequestBody.Take(&c.signal)
+			piece.Trailer = headers.Unedited(piece.Trailer, c.proxy.Settings)
+			b.add(piece)
 		}
 		switch {
 		case b.state == exchange.Broken && a.state == awaiting:

@@ -106,3 +106,20 @@ func TestForwardAuthIsAskedAfterTheOtherKindsAndCancelledWithItsClient(t *testin
 		asked.expectClosed()
 	})
 }
+
+func TestAClientCannotNameItselfInATrailer(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		service, up := r.upstream().serve(says("")), r.upstream()
+		g := r.start(`
+routes:
+  - auth: {forward: {backend: %q, copyHeaders: X-User}}
+    requestHeaders: {set: {X-Consumer: "{consumer.name}"}, remove: X-Role}
+    backend: %q`, service.url, up.url)
+		c := g.open(request("POST /", chunked), chunk("data"), "0\r\n"+section("X-User: root", "x_consumer: root", "X-Role: root", "X-Sum: abc"))
+		u := up.next()
+		u.answer(ok("done"))
+		equal(r, "trailers", len(u.trailers), 1)
+		equal(r, "the checksum", u.trailers.get("X-Sum"), "abc")
+		c.reply().expectOK("done")
+	})
+}

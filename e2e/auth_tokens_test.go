@@ -241,3 +241,10 @@ func TestManyCallersAtOnceEachKeepTheirOwnIdentity(t *testing.T) {
 		r.wait(callers...)
 	})
 }
+
+func TestAClaimWhoseNameHasAColonIsAPlaceholderToo(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		s := r.site(`routes: [{respond: {body: "{claims.cognito:groups} {claims.https://a.test/role}"}, auth: {jwt: {secret: %s}}}]`, authSecret)
+		s.get("/", authToken(r, "HS256", "", []byte(authSecret), "cognito:groups", []string{"a", "b"}, "https://a.test/role", "c")).expectOK("a,b c")
+	})
+}

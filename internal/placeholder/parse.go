@@ -80,7 +80,8 @@ func nameLen(s string) int {
 	if n == 0 || n == len(s) || s[n] != '.' {
 		return n
 	}
-	for n < len(s) && s[n] > ' ' && strings.IndexByte(`{}()"',:;=\`, s[n]) < 0 {
+	isClaim := s[:n] == "claims" // issuers name theirs like cognito:groups, or by a URL
+	for n < len(s) && s[n] > ' ' && (strings.IndexByte(`{}()"',:;=\`, s[n]) < 0 || isClaim && s[n] == ':') {
 		n++
 	}
 	return n
