@@ -95,7 +95,7 @@ func (s *Store) outdate(c *call) {
 
 // join is called with mu held. resume is called once: when the call ends, or after patience.
 func (s *Store) join(c *call, patience time.Duration, resume func()) *waiter {
-	w := &waiter{store: s, call: c, resume: resume}
+	w := &waiter{store: s, call: c, resume: resume, outcome: timeUp}
 	w.place = c.waiters.PushBack(w)
 	c.x.Share()
 	s.waiting.Add(1)
