@@ -108,11 +108,12 @@ routes:
   - {path: /b, respond: {json: {k: "${S}"}, headers: {A: "${S}"}}, responseHeaders: {set: {B: "${S}"}}}
   - {path: /c, redirect: {to: "https://example.com/${S}{request.uri}"}}
   - {regex: "^/d|${S}", respond: {body: "${S}"}}
+  - {path: /e, requestHeaders: {set: {Authorization: Bearer s3cret}}, rewrite: {query: {set: {apikey: s3cret}}}}
 `)
-	for _, path := range []string{"/a", "/b", "/c", "/d"} {
+	for _, path := range []string{"/a", "/b", "/c", "/d", "/e"} {
 		if got := explain(t, r.table, Query{Method: "GET", URL: path}); strings.Contains(got, "s3cret") || !strings.Contains(got, "REDACTED") {
 			t.Errorf("explain prints:\n%s", got)
 		}
 	}
-	r.expect(upstreamTarget, map[string]string{"GET /a": "/s3cret&%C3%A9?k=s3cret%26%C3%A9"})
+	r.expect(upstreamTarget, map[string]string{"GET /a": "/s3cret&%C3%A9?k=s3cret%26%C3%A9", "GET /e": "/e?apikey=s3cret"})
 }

@@ -302,6 +302,9 @@ func (d *decoder) pairs(f *field, n *yaml.Node, pairs *Pairs) {
 			d.accept(value.Pos, f.check(d, &value))
 		}
 		d.path = d.path[:len(d.path)-1]
+		if secretName.MatchString(e.name.Value) && !value.Secret() && !strings.ContainsAny(value.Value, "{}") {
+			conceal(&value)
+		}
 
 		if i := slices.IndexFunc(merged, func(p Pair) bool { return same(p.Name) }); i >= 0 {
 			merged[i] = Pair{e.name, value}
