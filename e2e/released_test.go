@@ -130,7 +130,7 @@ routes: [{auth: {apiKey: {}}, cache: {}, backend: b}]`, tlsFiles(newTestCA(t).is
 		case "metric":
 			contains(t, "a scrape", scrape, "# TYPE "+name+"\n")
 		case "log":
-			contains(t, "the access log", a.stdout.String(), fmt.Sprintf("%q:", name))
+			equal(t, "fields named "+name+" in a log line", strings.Count(a.stdout.String(), fmt.Sprintf("%q:", name)), 1)
 		case "reason":
 			oneOf(t, "a released end reason", name, reasons...)
 		default:

@@ -63,7 +63,7 @@ func (b *builder) hider(carriers []*auth.Carrier) exchange.Filter {
 	case b.route.Auth.HideCredentials:
 		return &auth.Hide{Carriers: carriers}
 	case b.scope.Redact:
-		return &auth.Hide{Carriers: carriers, Mask: "REDACTED"}
+		return &auth.Hide{Carriers: carriers, Mask: config.Hidden}
 	}
 	return nil
 }

@@ -266,3 +266,14 @@ func (r *rule) whyLost(x *exchange.Exchange, winner *rule, vaguerHost bool) stri
 	}
 	return "matches, but the winner has more conditions"
 }
+
+// trafficRows describes cors and rateLimit for explain.
+func trafficRows(route *config.Route) (lines []string) {
+	if route.CORS != nil {
+		lines = append(lines, row("cors", describeCORS(route.CORS)))
+	}
+	if route.RateLimit != nil {
+		lines = append(lines, row("rateLimit", describeLimit(route.RateLimit)))
+	}
+	return lines
+}

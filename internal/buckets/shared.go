@@ -141,7 +141,7 @@ func (s *Shared) beginOutage(client redis.UniversalClient, key string, cause err
 	text := cause.Error()
 	for _, secret := range []string{s.cfg.Server.Password, s.cfg.SentinelPassword.Value} {
 		if secret != "" { // a server may repeat a command that it does not know
-			text = strings.ReplaceAll(text, secret, "REDACTED")
+			text = strings.ReplaceAll(text, secret, config.Hidden)
 		}
 	}
 	slog.Warn("Redis is down, so shared rate limits follow their onError", "error", text)

@@ -175,7 +175,7 @@ func (k *APIKey) validate(d *decoder) {
 // Shown returns the value as an onlooker may see it.
 func (p Pair) Shown() string {
 	if secretName.MatchString(p.Name.Value) {
-		return hidden
+		return Hidden
 	}
 	return p.Value.Redacted()
 }

@@ -116,7 +116,7 @@ func parseHTTPURL(t Text) (URL, error) {
 	}
 	if t.Secret() && parsed.BasePath != "" {
 		sum := sha256.Sum256([]byte(parsed.BasePath))
-		parsed.mask = fmt.Sprintf("/%s-%x", hidden, sum[:6])
+		parsed.mask = fmt.Sprintf("/%s-%x", Hidden, sum[:6])
 	}
 	return parsed, nil
 }

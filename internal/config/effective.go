@@ -13,7 +13,8 @@ import (
 	"time"
 )
 
-const hidden = "REDACTED"
+// Hidden stands for a secret. It is valid in a path, a query, a field and JSON.
+const Hidden = "REDACTED"
 
 var (
 	// secretKey matches, as Type.key, the keys whose values are hidden even when they are written in the file.
@@ -56,7 +57,7 @@ func (d *decoder) noteFilled(f *field, t Text, v reflect.Value) {
 func (t Text) Redacted() string {
 	s := t.Value
 	for _, span := range slices.Backward(t.Filled) {
-		s = s[:span.Start] + hidden + s[span.End:]
+		s = s[:span.Start] + Hidden + s[span.End:]
 	}
 	return s
 }
@@ -132,7 +133,7 @@ func (r *rendering) keys(s *shape, v reflect.Value) {
 		case isBlank(value) && f.initial == "":
 		case secretKey.MatchString(s.typ.Name() + "." + f.key):
 			r.name(f.key)
-			r.string(hidden)
+			r.string(Hidden)
 		default:
 			r.name(f.key)
 			r.value(f, f.shape, value)
@@ -197,12 +198,12 @@ func (r *rendering) pairs(pairs Pairs) {
 
 func (r *rendering) scalar(f *field, v reflect.Value) {
 	if r.filled[filledValueOf(f, v)] {
-		r.string(hidden)
+		r.string(Hidden)
 		return
 	}
 	switch value := v.Interface().(type) {
 	case Text:
-		r.string(userInfo.ReplaceAllString(value.Redacted(), "://"+hidden+"@"))
+		r.string(userInfo.ReplaceAllString(value.Redacted(), "://"+Hidden+"@"))
 	case time.Duration:
 		r.string(value.String())
 	case int, Size, bool:
@@ -210,6 +211,6 @@ func (r *rendering) scalar(f *field, v reflect.Value) {
 	case float64:
 		r.raw(strconv.FormatFloat(value, 'f', -1, 64))
 	default:
-		r.string(userInfo.ReplaceAllString(fmt.Sprint(value), "://"+hidden+"@"))
+		r.string(userInfo.ReplaceAllString(fmt.Sprint(value), "://"+Hidden+"@"))
 	}
 }

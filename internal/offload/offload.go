@@ -3,10 +3,15 @@
 package offload
 
 import (
+	"runtime"
 	"sync"
 
 	"tandem/internal/reactor"
 )
+
+// Cores is how many the process may use, by its affinity, its cgroup and GOMAXPROCS. It is read
+// before the engine raises GOMAXPROCS for its loops.
+var Cores = runtime.GOMAXPROCS(0)
 
 // Workers runs tasks in order on a bounded number of goroutines, and has none while it is idle.
 type Workers struct {

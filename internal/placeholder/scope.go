@@ -12,9 +12,6 @@ import (
 	"tandem/internal/message"
 )
 
-// redacted stands for a secret. It is valid in every place.
-const redacted = "REDACTED"
-
 // Scope compiles the templates of one route, and collects what is wrong with them.
 type Scope struct {
 	// Params names the entries of Exchange.Params.
@@ -132,12 +129,12 @@ func (c *compiler) addLiteral(t token, e escape) {
 		// One secret may be cut into a scheme, a host and a path. It still shows as one word.
 		parts := c.template.parts
 		switch {
-		case len(parts) > 0 && strings.HasSuffix(parts[len(parts)-1].text, redacted):
+		case len(parts) > 0 && strings.HasSuffix(parts[len(parts)-1].text, config.Hidden):
 			t.text = ""
 		case len(parts) == 0 && (c.template.place == Path || c.template.place == Target):
-			t.text = "/" + redacted
+			t.text = "/" + config.Hidden
 		default:
-			t.text = redacted
+			t.text = config.Hidden
 		}
 	}
 	c.template.parts = append(c.template.parts, part{text: string(e.append(nil, []byte(t.text)))})
@@ -168,7 +165,7 @@ func (c *compiler) checkQuoted() {
 // String names a placeholder in a message.
 func (t token) String() string {
 	if t.filled {
-		return "{" + redacted + "}"
+		return "{" + config.Hidden + "}"
 	}
 	return "{" + t.text + "}"
 }

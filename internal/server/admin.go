@@ -18,6 +18,7 @@ import (
 	"tandem/internal/config"
 	"tandem/internal/handover"
 	"tandem/internal/metrics"
+	"tandem/internal/offload"
 	"tandem/internal/reactor"
 )
 
@@ -84,9 +85,9 @@ func (s *stages) described(e *config.Engine) []metrics.Stage {
 	return []metrics.Stage{
 		{Name: "acceptor", Loops: s.loops[:1]},
 		{Name: "reactors", Loops: s.clients},
-		{Name: "handlers", Pool: handlers, Workers: cmp.Or(e.Handlers, cores)},
+		{Name: "handlers", Pool: handlers, Workers: cmp.Or(e.Handlers, offload.Cores)},
 		{Name: "upstream_reactors", Loops: s.loops[1+len(s.clients):]},
-		{Name: "callbacks", Pool: callbacks, Workers: cmp.Or(e.Callbacks, cores)},
+		{Name: "callbacks", Pool: callbacks, Workers: cmp.Or(e.Callbacks, offload.Cores)},
 	}
 }
 

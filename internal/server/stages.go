@@ -9,9 +9,6 @@ import (
 	"tandem/internal/reactor"
 )
 
-// cores is how many the process may use, by its affinity, its cgroup and GOMAXPROCS.
-var cores = runtime.GOMAXPROCS(0)
-
 // stages are the threads of the model. Choosing them is the only place where the two engine
 // models differ.
 type stages struct {
@@ -22,6 +19,7 @@ type stages struct {
 }
 
 func startStages(e *config.Engine) (*stages, error) {
+	cores := offload.Cores
 	clients, upstreams := cmp.Or(e.Reactors, cores), 0
 	if e.Model == config.ModelExtended {
 		half := (cores + 1) / 2

@@ -87,9 +87,6 @@ func (l *AccessLog) writeJSON(x *exchange.Exchange, e *entry) {
 		Int("status", e.status).
 		Str("reason", e.reason.String()).
 		Str("route", e.route)
-	if x.Identity != nil && x.Identity.Name != "" {
-		event.Str("consumer", x.Identity.Name)
-	}
 	if who := x.Identity; who != nil && who.Name != "" {
 		event.Str("consumer", who.Name)
 	}

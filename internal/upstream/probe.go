@@ -16,8 +16,8 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"tandem/internal/config"
+	"tandem/internal/offload"
 	"tandem/internal/reactor"
-	"tandem/internal/upstream/crew"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 	maxProbeBody = 64 << 10
 )
 
-var probes = crew.Crew{Size: 256}
+var probes = offload.Workers{Size: 256}
 
 // restartProbes needs the backend's lock.
 func (b *Backend) restartProbes(e *Endpoint) {

@@ -10,7 +10,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"sync/atomic"
 
@@ -87,7 +86,7 @@ func New(cfg *config.Basic, consumers *auth.Consumers, state *lasting.State) aut
 	if state != nil {
 		// A flood of guesses leaves half of the cores to the other requests.
 		k.workers = lasting.Get(state, workersKey{}, func() *offload.Workers {
-			return &offload.Workers{Size: max(1, runtime.NumCPU()/2), Queue: maxWaiting}
+			return &offload.Workers{Size: max(1, offload.Cores/2), Queue: maxWaiting}
 		})
 	}
 	return k

@@ -1,7 +1,6 @@
 package compose
 
 import (
-	"runtime"
 	"slices"
 
 	"tandem/internal/exchange"
@@ -13,7 +12,7 @@ import (
 const lightBytes = 16 << 10
 
 // workers are bounded by the requests that have been admitted.
-var workers = offload.Workers{Size: runtime.GOMAXPROCS(0)}
+var workers = offload.Workers{Size: offload.Cores}
 
 // run is one composition. Only the filter's request half and its resume function touch it, and they
 // take turns. The methods that move it on return nothing: the verdict says when it is over.

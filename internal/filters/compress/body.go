@@ -1,7 +1,6 @@
 package compress
 
 import (
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -24,7 +23,7 @@ const (
 )
 
 var (
-	workers        = offload.Workers{Size: runtime.GOMAXPROCS(0)}
+	workers        = offload.Workers{Size: offload.Cores}
 	bodies, leases atomic.Int32
 )
 

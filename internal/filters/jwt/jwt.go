@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/maypok86/otter/v2"
@@ -46,7 +45,7 @@ type verdict struct {
 
 func newShared() *shared {
 	return &shared{
-		workers: offload.Workers{Size: runtime.NumCPU(), Queue: maxWaiting},
+		workers: offload.Workers{Size: offload.Cores, Queue: maxWaiting},
 		verified: otter.Must(&otter.Options[cacheKey, *verdict]{
 			MaximumWeight: cacheBytes,
 			Weigher:       func(_ cacheKey, v *verdict) uint32 { return uint32(v.bytes) },

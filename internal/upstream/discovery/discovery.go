@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tandem/internal/upstream/crew"
+	"tandem/internal/offload"
 )
 
 const (
@@ -31,7 +31,7 @@ const (
 	targetsAtOnce = 8
 )
 
-var lookups = crew.Crew{Size: 64}
+var lookups = offload.Workers{Size: 64}
 
 // Query is a name to follow.
 type Query struct {

@@ -1,4 +1,4 @@
-package crew
+package offload
 
 import (
 	"context"
@@ -11,12 +11,12 @@ import (
 func TestChoresRepeatOnFewGoroutinesUntilTheyAreStopped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
-		c := Crew{Size: 4}
+		c := Workers{Size: 4}
 		var running, runs atomic.Int32
 		for range 100 {
 			c.Repeat(ctx, func() time.Duration {
 				if runs.Add(1); running.Add(1) > 4 {
-					t.Error("more chores run than the crew's size")
+					t.Error("more chores run than there are workers")
 				}
 				time.Sleep(time.Millisecond)
 				running.Add(-1)
