@@ -15,6 +15,8 @@ type pool struct{ executor reactor.Executor }
 
 func (p pool) SecondHalf(x *exchange.Exchange) { p.executor.Submit((*secondHalf)(x), x.Shard) }
 
+func (pool) SecondHalfHere(x *exchange.Exchange) { reactor.Protect((*secondHalf)(x)) }
+
 func (p pool) Resume(t reactor.Task, shard int) { p.executor.Submit(t, shard) }
 
 // secondHalf is an exchange seen as a task, so that queueing it allocates nothing.

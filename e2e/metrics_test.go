@@ -120,9 +120,23 @@ routes: [{backend: b}]`, up.url)
 	})
 }
 
+const plainAndSecure = "listeners: {plain: {" + anyPort + "}, secure: {" + anyPort + ", tls: {%s}}}"
+
+func TestMetricsCountFailedHandshakes(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		ca := newTestCA(r.T)
+		a := r.administered(plainAndSecure+"\nroutes: [{respond: {}}]", tlsFiles(ca.issue()))
+		r.tlsAccepted(a.listeners["secure"], ca.clientTLS())
+		r.tlsRefused(a.listeners["secure"], newTestCA(r.T).clientTLS())
+		a.awaitSeries("client_handshakes_failed_total 1", "tracing_dropped_traces_total 0")
+	})
+}
+
 // fullScrape has every metric in it.
 func (r *rig) fullScrape() string {
-	a := r.administered("backends: {b: {endpoints: %q, concurrency: {max: 9, queue: 9}, circuitBreaker: {}}}\nroutes: [{backend: b}]", r.upstream().serve(echo).url)
+	a := r.administered(plainAndSecure+`
+backends: {b: {endpoints: %q, concurrency: {max: 9, queue: 9}, circuitBreaker: {}}}
+routes: [{backend: b, cache: {}}]`, tlsFiles(newTestCA(r.T).issue()), r.upstream().serve(echo).url)
 	a.get("/")
 	return a.awaitSeries(`request_duration_seconds_count{route="/"} 1`, `backend_connections{backend="b",state="idle"} 1`)
 }

@@ -35,7 +35,7 @@ func TestWhatIsLeftInAPipeReachesNoOtherClient(t *testing.T) {
 			c.reply().expectOK(body)
 			r.wait(sender)
 			u.release()
-			equal(r, "logged bytes", int(g.logged(u.id()).BytesOut), size)
+			equal(r, "logged bytes", g.logged(u.id()).BytesOut, size)
 		}
 		r.eventually("the pipes to close", func() bool { return g.pipes() == own })
 	})

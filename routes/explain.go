@@ -180,6 +180,8 @@ func (*dryRun) Wake()                           {}
 func (d *dryRun) Start(*exchange.Exchange)      { d.proxied = true }
 func (*dryRun) Resume(task reactor.Task, _ int) { task.Run() }
 
+func (d *dryRun) SecondHalfHere(x *exchange.Exchange) { d.SecondHalf(x) }
+
 func (*dryRun) SecondHalf(x *exchange.Exchange) {
 	x.Response.Header.Set(exchange.RequestID, x.ID())
 	x.Unwind()

@@ -83,7 +83,8 @@ func (x *Exchange) proceed(verdict Verdict) {
 		verdict = route.Filters[x.entered-1].Request(x)
 	}
 	if verdict == Replied {
-		x.Answer()
+		x.endFirstHalf()
+		x.engine.Callbacks.SecondHalfHere(x)
 	} else {
 		x.suspension.wait()
 	}

@@ -46,6 +46,8 @@ type Engine struct {
 type Callbacks interface {
 	// SecondHalf takes over an exchange that has its response head.
 	SecondHalf(x *Exchange)
+	// SecondHalfHere is SecondHalf for a caller that is a pool's worker already, and can do the work itself.
+	SecondHalfHere(x *Exchange)
 	// Resume runs the rest of a suspended first half.
 	Resume(t reactor.Task, shard int)
 }
@@ -239,9 +241,13 @@ func (x *Exchange) TakeInterim() (interim []*message.Response) {
 
 // Answer passes the exchange, with its response head, to the second half.
 func (x *Exchange) Answer() {
+	x.endFirstHalf()
+	x.engine.Callbacks.SecondHalf(x)
+}
+
+func (x *Exchange) endFirstHalf() {
 	x.endSuspension()
 	x.Enter(SecondHalf)
-	x.engine.Callbacks.SecondHalf(x)
 }
 
 // Deliver ends the second half, and passes the exchange to its downstream.

@@ -20,13 +20,13 @@ const maxScrapes = 4
 
 // Sources is where a scrape finds its figures. They are the admin API's, so the two agree.
 type Sources struct {
-	Requests     *Requests
-	Stages       *Stages
-	Status       func() admin.Status
-	Backends     func() []admin.Backend
-	Cache        func() admin.Cache
-	DroppedLines func() uint64
-	Certificates func() []certs.Expiry
+	Requests                                      *Requests
+	Stages                                        *Stages
+	Status                                        func() admin.Status
+	Backends                                      func() []admin.Backend
+	Cache                                         func() admin.Cache
+	DroppedLines, DroppedTraces, FailedHandshakes func() uint64
+	Certificates                                  func() []certs.Expiry
 }
 
 // Handler answers scrapes.
@@ -63,10 +63,11 @@ var (
 		attempts:      counter("upstream_attempts_total", "Tries on upstream connections, counted when the request ends.", "route"),
 	}
 
-	inFlight        = gauge("requests_in_flight", "Requests that are under way.", "phase")
-	oldestAge       = gauge("oldest_request_age_seconds", "Age of the oldest request that is under way, or 0.")
-	connectionsOpen = gauge("client_connections", "Client connections that are open.")
-	connectionsShed = counter("client_connections_shed_total", "Client connections that were refused at accept.")
+	inFlight         = gauge("requests_in_flight", "Requests that are under way.", "phase")
+	oldestAge        = gauge("oldest_request_age_seconds", "Age of the oldest request that is under way, or 0.")
+	connectionsOpen  = gauge("client_connections", "Client connections that are open.")
+	connectionsShed  = counter("client_connections_shed_total", "Client connections that were refused at accept.")
+	failedHandshakes = counter("client_handshakes_failed_total", "TLS handshakes with clients that were begun and did not succeed.")
 
 	stageThreads = gauge("stage_threads", "Event loops or workers of the stage.", "stage")
 	stageDepth   = gauge("stage_queue_depth", "Tasks that wait for the stage.", "stage")
@@ -90,12 +91,13 @@ var (
 
 	certificateExpiry = gauge("certificate_expiry_timestamp_seconds", "When the certificate in use expires; 0 while ACME has brought none.", "listener", "backend", "name")
 
-	ready        = gauge("ready", "1 while the gateway serves; 0 once it drains.")
-	reloadsTotal = counter("reloads_total", "Reloads of the configuration.", "result")
-	reloadOK     = gauge("last_reload_successful", "0 if the last reload was refused, and otherwise 1.")
-	configLoaded = gauge("config_loaded_timestamp_seconds", "When the configuration in force was applied.")
-	droppedLines = counter("access_log_dropped_lines_total", "Access log lines that were lost because their reader was too slow.")
-	buildInfo    = gauge("build_info", "Always 1. The labels describe the binary and its engine model.", "version", "goversion", "model")
+	ready         = gauge("ready", "1 while the gateway serves; 0 once it drains.")
+	reloadsTotal  = counter("reloads_total", "Reloads of the configuration.", "result")
+	reloadOK      = gauge("last_reload_successful", "0 if the last reload was refused, and otherwise 1.")
+	configLoaded  = gauge("config_loaded_timestamp_seconds", "When the configuration in force was applied.")
+	droppedLines  = counter("access_log_dropped_lines_total", "Access log lines that were lost because their reader was too slow.")
+	droppedTraces = counter("tracing_dropped_traces_total", "Traces that were lost because the collector was too slow.")
+	buildInfo     = gauge("build_info", "Always 1. The labels describe the binary and its engine model.", "version", "goversion", "model")
 )
 
 type collector Sources
@@ -119,6 +121,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	out.cache(c.Cache())
 	out.put(droppedLines, float64(c.DroppedLines()))
+	out.put(droppedTraces, float64(c.DroppedTraces()))
+	out.put(failedHandshakes, float64(c.FailedHandshakes()))
 }
 
 type scrape chan<- prometheus.Metric

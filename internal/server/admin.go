@@ -111,6 +111,7 @@ func (o *onlooker) serve() {
 	}
 	scrapes := metrics.Handler(metrics.Sources{
 		Requests: o.requests, Stages: o.stages, Status: o.Status, DroppedLines: o.server.accessLog.Dropped,
+		DroppedTraces: o.server.tracer.Dropped, FailedHandshakes: o.server.front.FailedHandshakes,
 		Certificates: o.server.certs.Expiries, Cache: o.Cache,
 		Backends: func() []admin.Backend { return o.Backends(admin.Page{Limit: math.MaxInt}).Backends },
 	})

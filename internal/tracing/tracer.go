@@ -92,8 +92,14 @@ func (t *Tracer) End(x *exchange.Exchange, cfg *config.Config) {
 	}
 }
 
-// Dropped returns how many traces have been lost because the collector did not keep up.
-func (t *Tracer) Dropped() uint64 { return t.export.dropped.Load() }
+// Dropped returns how many traces have been lost because the collector did not keep up. A nil
+// Tracer loses none.
+func (t *Tracer) Dropped() uint64 {
+	if t == nil {
+		return 0
+	}
+	return t.export.dropped.Load()
+}
 
 // Close sends the spans that are waiting, and gives up on them after flushTimeout.
 func (t *Tracer) Close() { t.export.close() }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"net/http"
-	"runtime"
 	"strconv"
 	"time"
 
@@ -18,7 +17,7 @@ import (
 const pieceBytes = 64 << 10
 
 // workers only copy. Each body that they move belongs to a request that has been admitted.
-var workers = offload.Workers{Size: runtime.NumCPU()}
+var workers = offload.Workers{Size: offload.Cores}
 
 // conditions are the client's own, which the cache judges (RFC 9111, section 4.3.2).
 type conditions struct{ noneMatch, modifiedSince, ranges, ifRange []byte }
