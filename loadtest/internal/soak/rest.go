@@ -20,11 +20,17 @@ const (
 	warmHeapSlack   = 6 << 20
 )
 
+// idleGauges are zero at rest, once the pools' short idleTimeout has passed.
+var idleGauges = []string{
+	"tandem_client_connections", "tandem_requests_in_flight",
+	"tandem_backend_active_requests", "tandem_backend_queued_requests", "tandem_backend_connections",
+}
+
 // holdings is what a gateway holds.
 type holdings struct {
 	descriptors, goroutines, heap int
-	// busy adds up the client connections, requests and places at backends that are in use.
-	busy int
+	// busy names the idleGauges that are not zero, with their values.
+	busy []string
 }
 
 func (h holdings) String() string {
@@ -58,19 +64,18 @@ func parseHoldings(metrics string) (holdings, error) {
 		}
 	}
 	var err error
-	sum := func(names ...string) (total int) {
-		for _, name := range names {
-			value, found := sums[name]
-			if total += value; !found {
-				err = errors.Join(err, fmt.Errorf("the metrics have no %s", name))
-			}
+	sum := func(name string) int {
+		total, found := sums[name]
+		if !found {
+			err = errors.Join(err, fmt.Errorf("the metrics have no %s", name))
 		}
 		return total
 	}
-	h := holdings{
-		descriptors: sum("process_open_fds"), goroutines: sum("go_goroutines"), heap: sum("go_memstats_heap_alloc_bytes"),
-		busy: sum("tandem_client_connections", "tandem_requests_in_flight", "tandem_backend_active_requests",
-			"tandem_backend_queued_requests", "tandem_backend_connections"),
+	h := holdings{descriptors: sum("process_open_fds"), goroutines: sum("go_goroutines"), heap: sum("go_memstats_heap_alloc_bytes")}
+	for _, name := range idleGauges {
+		if total := sum(name); total != 0 {
+			h.busy = append(h.busy, fmt.Sprintf("%s is %d", name, total))
+		}
 	}
 	return h, err
 }
@@ -84,8 +89,8 @@ type base struct {
 // released says what is still held, the heap apart.
 func (b base) released(now holdings) error {
 	switch {
-	case now.busy > 0:
-		return fmt.Errorf("%d connections, requests or places at backends are in use with no client left", now.busy)
+	case len(now.busy) > 0:
+		return errors.New(strings.Join(now.busy, ", "))
 	case now.descriptors > b.cold.descriptors+descriptorSlack:
 		return fmt.Errorf("%d descriptors are open, against %d at the start", now.descriptors, b.cold.descriptors)
 	case now.goroutines > b.cold.goroutines+goroutineSlack:

@@ -24,7 +24,7 @@ func standIn(t *testing.T, now holdings) *soak {
 			return
 		}
 		fmt.Fprintf(w, "# HELP a b 1\nprocess_open_fds %d\ngo_goroutines %d\ngo_memstats_heap_alloc_bytes %e\n", now.descriptors, now.goroutines, float64(now.heap))
-		fmt.Fprintf(w, "tandem_backend_active_requests{backend=\"a b\"} %d\ntandem_backend_active_requests{backend=\"c\"} 0\n", now.busy)
+		fmt.Fprintf(w, "tandem_backend_active_requests{backend=\"a b\"} %d\ntandem_backend_active_requests{backend=\"c\"} 0\n", len(now.busy))
 		fmt.Fprint(w, "tandem_client_connections 0\ntandem_requests_in_flight 0\ntandem_backend_queued_requests 0\ntandem_backend_connections 0\n")
 	}))
 	t.Cleanup(server.Close)
@@ -43,13 +43,13 @@ func TestARestFailsOnWhatIsStillHeld(t *testing.T) {
 		warmHeap, started int
 		want              string
 	}{
-		"nothing":                  {holdings{33, 23, 9 << 20, 0}, 8 << 20, 1, ""},
-		"descriptors":              {holdings{40, 23, 9 << 20, 0}, 8 << 20, 1, "40 descriptors"},
-		"goroutines":               {holdings{33, 30, 9 << 20, 0}, 8 << 20, 1, "30 goroutines"},
-		"memory, from the start":   {holdings{33, 23, 40 << 20, 0}, 0, 1, "live heap"},
-		"memory, from a rest":      {holdings{33, 23, 15 << 20, 0}, 8 << 20, 1, "live heap"},
-		"a place at a backend":     {holdings{33, 23, 9 << 20, 1}, 8 << 20, 1, "in use"},
-		"an upgrade's old process": {holdings{33, 23, 9 << 20, 0}, 8 << 20, 2, "has not stopped"},
+		"nothing":                  {holdings{33, 23, 9 << 20, nil}, 8 << 20, 1, ""},
+		"descriptors":              {holdings{40, 23, 9 << 20, nil}, 8 << 20, 1, "40 descriptors"},
+		"goroutines":               {holdings{33, 30, 9 << 20, nil}, 8 << 20, 1, "30 goroutines"},
+		"memory, from the start":   {holdings{33, 23, 40 << 20, nil}, 0, 1, "live heap"},
+		"memory, from a rest":      {holdings{33, 23, 15 << 20, nil}, 8 << 20, 1, "live heap"},
+		"a place at a backend":     {holdings{33, 23, 9 << 20, []string{"one"}}, 8 << 20, 1, "tandem_backend_active_requests is 1"},
+		"an upgrade's old process": {holdings{33, 23, 9 << 20, nil}, 8 << 20, 2, "has not stopped"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := standIn(t, c.now)
