@@ -91,7 +91,7 @@ func TestResultsAreEscapedForWhereTheyLand(t *testing.T) {
 		equal(r, "request line", b.method()+" "+b.target(), "POST /b/"+encoded+"/%252E%252E?p="+encoded+"&q="+encoded)
 		b.expectField("X-Text", `a/b?c&d="%0D%0A`)
 		b.expectField("Content-Type", "application/json")
-		equal(r, "JSON body", b.body, `{"whole":{"k":[1.50]},"in":"<a/b?c&d=\"\u000d\n>","id":"7","n":1.50,"client":{"w": 1.0}}`)
+		equal(r, "JSON body", b.body, `{"whole":{"k":[1.50]},"in":"<a/b?c&d=\"\r\n>","id":"7","n":1.50,"client":{"w": 1.0}}`)
 		c := u.next()
 		c.answer(response("204 No Content"))
 		equal(r, "form", c.body, "v="+encoded+"&w=1.0")
