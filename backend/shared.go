@@ -39,6 +39,9 @@ type sharedConn struct {
 	pool    *sharedPool
 	secure  *tls.Config
 	streams int
+	// expiry closes the connection once it has had no stream for pool.idleTimeout. net/http's own
+	// timer is lost if it comes due between a reservation and its request.
+	expiry *time.Timer
 	// congested counts the streams whose bodies wait for the upstream. They may have used up the
 	// window of the whole connection, so other bodies go elsewhere.
 	congested atomic.Int32
@@ -68,7 +71,13 @@ func (ps *sharedPools) sweep() {
 }
 
 func (p *sharedPool) forgetClosed() {
-	p.conns = slices.DeleteFunc(p.conns, func(c *sharedConn) bool { return c.Err() != nil })
+	p.conns = slices.DeleteFunc(p.conns, func(c *sharedConn) bool {
+		closed := c.Err() != nil
+		if closed {
+			c.expiry.Stop()
+		}
+		return closed
+	})
 }
 
 // reserve gives s a place on a connection, or else has it woken when a new one has been tried.
@@ -116,7 +125,17 @@ func (ps *sharedPools) leave(s *stream) {
 		p := c.pool
 		if c.streams == 0 && (p.endpoint.Retired() || c.secure != p.endpoint.TLS() || p.backend.Config().Pool.MaxIdle == 0) {
 			p.close(c)
+		} else if c.streams == 0 {
+			c.expiry.Reset(p.backend.Config().Pool.IdleTimeout)
 		}
+	}
+}
+
+func (c *sharedConn) expire() {
+	c.pool.clients.shared.mu.Lock()
+	defer c.pool.clients.shared.mu.Unlock()
+	if c.streams == 0 {
+		c.pool.close(c)
 	}
 }
 
@@ -138,6 +157,7 @@ func (p *sharedPool) closeIdle() {
 }
 
 func (p *sharedPool) close(c *sharedConn) {
+	c.expiry.Stop()
 	p.conns = slices.DeleteFunc(p.conns, func(other *sharedConn) bool { return other == c })
 	go func() { _ = c.Close() }() // which may wait for the peer, and leaves nothing to do if it fails
 }
@@ -152,7 +172,10 @@ func (p *sharedPool) connect(secure *tls.Config, limit time.Duration) {
 	p.clients.shared.mu.Lock()
 	defer p.clients.shared.mu.Unlock()
 	if f == nil {
-		p.conns = append(p.conns, &sharedConn{ClientConn: conn, pool: p, secure: secure})
+		c := &sharedConn{ClientConn: conn, pool: p, secure: secure}
+		// The streams that wait for it have as long to come for it as they have to connect.
+		c.expiry = time.AfterFunc(max(p.backend.Config().Pool.IdleTimeout, limit), c.expire)
+		p.conns = append(p.conns, c)
 	}
 	for s := range p.dial.waiting {
 		s.waker.Wake()

@@ -87,9 +87,9 @@ func (p *sharedPool) open(ctx context.Context, secure *tls.Config) (*http.Client
 	// To net/http the connection is ready for the preface, whatever lies beneath.
 	transport := &http.Transport{
 		Protocols: new(http.Protocols), DisableCompression: true,
-		DialContext:     func(context.Context, string, string) (net.Conn, error) { return greeted, nil },
-		IdleConnTimeout: p.backend.Config().Pool.IdleTimeout, MaxResponseHeaderBytes: http1.MaxReplyHeadBytes,
-		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerStream: replyWindow, MaxReadFrameSize: 16 << 10},
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return greeted, nil },
+		MaxResponseHeaderBytes: http1.MaxReplyHeadBytes,
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: replyWindow, MaxReadFrameSize: 16 << 10},
 	}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	client, err := transport.NewClientConn(ctx, "http", "upstream:80")

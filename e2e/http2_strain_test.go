@@ -3,10 +3,12 @@ package e2e
 import (
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -181,5 +183,22 @@ routes: [{path: /mute, backend: "https://%s"}, {backend: good}]`, r.model, r.ori
 			must(r, err)
 		}
 		g.get("/").expectStatus(404)
+	})
+}
+
+func TestRequestsThatMeetTheIdleTimeoutOfAnHTTP2ConnectionSucceedAndLeaveNoneOpen(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		var open atomic.Int32
+		url := r.tunedH2C(func(s *http.Server) {
+			s.ConnState = func(_ net.Conn, state http.ConnState) {
+				open.Add(map[http.ConnState]int32{http.StateNew: 1, http.StateClosed: -1}[state])
+			}
+		}, func(http.ResponseWriter, *http.Request) {})
+		c := r.start("backends: {b: {endpoints: %q, pool: {idleTimeout: 2ms}}}\nroutes: [{backend: b, timeouts: {connect: 5s}}]", url).dial()
+		for i := range 300 {
+			c.do(request("GET /")).expectStatus(200)
+			time.Sleep(time.Millisecond + time.Duration(i%10)*100*time.Microsecond)
+		}
+		r.eventually("the connections to close", func() bool { return open.Load() == 0 })
 	})
 }
