@@ -267,7 +267,7 @@ func (d *decoder) namedMap(f *field, s *shape, n *yaml.Node, v reflect.Value) {
 
 // printable keeps a name from breaking the one line of a message.
 func printable(name string) string {
-	if nameSyntax.MatchString(name) {
+	if isName(name) {
 		return name
 	}
 	return Text{Value: name}.Quote()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -20,13 +21,16 @@ type definition struct {
 	index int
 }
 
-var nameSyntax = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,127}$`)
+var nameSyntax = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)
+
+// isName counts by itself: a bound in the expression would take 10 ms and 5 MB to compile, at each start.
+func isName(s string) bool { return utf8.RuneCountInString(s) <= 128 && nameSyntax.MatchString(s) }
 
 func checkDefinedName(t Text) error {
 	if t.Value == wordNone {
 		return fmt.Errorf("%s is a reserved word; choose another name", t.Quote())
 	}
-	if !nameSyntax.MatchString(t.Value) {
+	if !isName(t.Value) {
 		return fmt.Errorf("%s is not a valid name; use up to 128 letters, digits, dots, hyphens and underscores", t.Quote())
 	}
 	return nil

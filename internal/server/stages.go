@@ -27,9 +27,11 @@ func startStages(e *config.Engine) (*stages, error) {
 	}
 	s := &stages{handlers: reactor.InPlace{}, callbacks: reactor.InPlace{}}
 	// A loop that sleeps in its poller keeps its P until the runtime takes that back, which can
-	// take 10 ms. So each sub reactor gets a P of its own, beyond those that the pools and timers need.
-	runtime.GOMAXPROCS(cores + clients + upstreams)
-	for range 1 + clients + upstreams {
+	// take 10 ms. So each gets a P of its own, beyond those that the pools and timers need. With
+	// none to spare, the runtime would also look for one to take back every 20 µs.
+	loops := 1 + clients + upstreams
+	runtime.GOMAXPROCS(cores + loops)
+	for range loops {
 		loop, err := reactor.Start()
 		if err != nil {
 			s.stop()
