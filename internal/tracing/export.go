@@ -28,6 +28,9 @@ const (
 	defaultService = "tandem"
 	// queuedTraces is how many ended requests may wait for their spans to be made.
 	queuedTraces = 4096
+	// gatherFor is how long the export rests once it has caught up. Waking it for each trace would cost
+	// more than making the spans.
+	gatherFor = 20 * time.Millisecond
 	// batchDelay is how long a span waits for others, unless OTEL_BSP_SCHEDULE_DELAY is set.
 	batchDelay = time.Second
 	// flushTimeout is the longest that the collector can hold up an exit.
@@ -143,6 +146,9 @@ func (e *export) run(maker *spanMaker) {
 			maker.replay(r)
 			if e.unreported.Load() > 0 {
 				drops.Do(e.reportDrops)
+			}
+			if len(e.records) == 0 {
+				time.Sleep(gatherFor)
 			}
 		case <-e.stop:
 			for range len(e.records) {
