@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -58,5 +59,26 @@ func TestALargeReplyThatIsCutInAPipeDoesNotLookWhole(t *testing.T) {
 		equal(r, "the rest", c.awaitClose(), "")
 		r.wait(sender)
 		g.expectLogged(u.id(), 200, "upstream_closed")
+	})
+}
+
+func TestAReplyThatIsFinishedForAClientWhoLeftItsPipesIsReadToItsEnd(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		up := r.upstream()
+		g := r.proxy(up.url, "onClientClose: finish", "timeouts: {idle: 1h}")
+		for range 3 {
+			c := g.open(request("GET /"))
+			u := up.next()
+			u.send(response("200 OK", length(floodSize)))
+			sender := floodBody(u.wire, verbatim, "")
+			// This makes the gateway's socket buffer grow, so that one pipe's worth of room raises no event.
+			_, err := io.CopyN(io.Discard, c.conn, floodSize/4)
+			must(r, err)
+			sender.expectSlowed(r)
+			c.reset()
+			r.wait(sender.task)
+			u.release()
+			g.expectLogged(u.id(), 200, "client_abort")
+		}
 	})
 }

@@ -78,11 +78,12 @@ func (s *Stream) AllowPipes() {
 	s.pipable = true
 }
 
-// Pipable reports whether the writer may use WritePipe.
+// Pipable reports whether the writer may use WritePipe. That needs a reader, who wakes the writer by
+// taking the pipe or by leaving.
 func (s *Stream) Pipable() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.pipable && s.tap == nil && s.limit == 0
+	return s.pipable && !s.abandoned && s.tap == nil && s.limit == 0
 }
 
 // WritePipe takes p over. There must be Room, and there is none again until the reader has taken p.
