@@ -74,7 +74,7 @@ func (a *attempt) send() *failure {
 		a.sending = sendingBody
 		if b.state == exchange.Flowing && (len(b.window) <= replayBytes || a.state == awaiting && c.retryable()) {
 			piece := c.x.RequestBody.Take(&c.signal)
-			piece.Trailer = headers.Unedited(piece.Trailer, c.proxy.Settings)
+			piece.Trailer = headers.Unedited(piece.Trailer, c.x.EditedBy())
 			b.add(piece)
 		}
 		switch {

@@ -102,6 +102,7 @@ type Exchange struct {
 	engine     *Engine
 	downstream Downstream
 	route      atomic.Pointer[Route]
+	original   *Route // of the request that this is a Copy of
 	suspension *suspension
 	body       Stream
 	entered    int32 // filters whose response half is owed
