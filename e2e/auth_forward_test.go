@@ -115,7 +115,7 @@ routes:
   - auth: {forward: {backend: %q, copyHeaders: X-User}}
     requestHeaders: {set: {X-Consumer: "{consumer.name}"}, remove: X-Role}
     backend: %q`, service.url, up.url)
-		c := g.open(request("POST /", chunked), chunk("data"), "0\r\n"+section("X-User: root", "x_consumer: root", "X-Role: root", "X-Sum: abc"))
+		c := g.open(request("POST /", chunked), chunk("data"), "0\r\n"+section("X-User: root", "x_consumer: root", "X-Role: root", "X_Forwarded_For: 1", "X_Real_IP: 1", "X-Sum: abc"))
 		u := up.next()
 		u.answer(ok("done"))
 		equal(r, "trailers", len(u.trailers), 1)

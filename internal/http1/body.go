@@ -224,6 +224,7 @@ func AddToTrailer(trailer *message.Header, name, value []byte) *message.Header {
 // servers merge trailers into the head (RFC 9110, section 6.5.1).
 func allowedInTrailer(name []byte) bool {
 	const forwarded = "x-forwarded-"
+	name = bytes.ReplaceAll(name, []byte("_"), []byte("-")) // CGI reads the two alike
 	if roleOf(name) != endToEnd || message.EqualFold(name[:min(len(name), len(forwarded))], forwarded) {
 		return false
 	}
