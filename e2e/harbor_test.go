@@ -172,6 +172,7 @@ func TestHarborRefusesAServiceOfAnotherCA(t *testing.T) {
 }
 
 func TestHarborStreamsAnUploadThroughAChangeOfCertificate(t *testing.T) {
+	movesMuch(t)
 	eachModel(t, func(r *rig) {
 		h := r.harbor()
 		memoryStayedFlat := h.watchMemory(flatMemory)

@@ -143,6 +143,7 @@ func expectFloodBody(t failer, from io.Reader) {
 }
 
 func TestStalledReaderSlowsTheSenderAndMemoryStaysFlat(t *testing.T) {
+	movesMuch(t)
 	t.Parallel()
 	for _, row := range []struct {
 		name, framing string
@@ -175,5 +176,13 @@ func TestStalledReaderSlowsTheSenderAndMemoryStaysFlat(t *testing.T) {
 				r.wait(download.task)
 			})
 		})
+	}
+}
+
+// movesMuch marks a test whose hundreds of megabytes take minutes under the race detector.
+func movesMuch(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the largest transfers")
 	}
 }

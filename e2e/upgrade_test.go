@@ -127,6 +127,7 @@ func TestEachDirectionOfATunnelEndsOnItsOwn(t *testing.T) {
 }
 
 func TestStalledTunnelSlowsBothSenders(t *testing.T) {
+	movesMuch(t)
 	eachHTTP1(t, func(r *rig) {
 		up := r.upstream()
 		g := r.proxy(up.url)

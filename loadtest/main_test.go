@@ -76,6 +76,9 @@ func read(t *testing.T, dir, name string) string {
 // measure runs a command to its end, and returns its folder and the content of results.json.
 func measure[Results any](t *testing.T, args ...string) (dir string, results Results) {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the measuring runs")
+	}
 	dir = t.TempDir()
 	if output, err := command(t, append(args, "--out", dir)...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -116,6 +119,9 @@ func TestUnderJMeterTheMultiReactorTimesOutAndTheGatewayDoesNot(t *testing.T) {
 }
 
 func TestThePlansTellGoodRepliesFromBad(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out JMeter")
+	}
 	installed, err := jmeter.Find(t.Context())
 	need(t, err)
 	upstream, err := origin.Listen("127.0.0.1:0", 10*time.Millisecond)

@@ -33,6 +33,9 @@ type tally struct {
 
 // offer sends an open load at the origin. Clients give up after their patience, unless that is 0.
 func (o origin) offer(r *rig, seed uint64, rate float64, span, patience time.Duration) (got tally) {
+	if testing.Short() {
+		r.t.Skip("-short leaves out the simulations, which run on one goroutine")
+	}
 	rng := rand.New(rand.NewPCG(seed, 1))
 	start, inFlight := r.time, 0
 	done := func(c *caller) {
