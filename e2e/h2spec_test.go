@@ -47,6 +47,9 @@ func score(passed map[string]bool) int {
 }
 
 func TestH2specPassesWhatItPassesOnABareServer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the conformance suite")
+	}
 	eachModel(t, func(r *rig) {
 		ca := newTestCA(r.T)
 		hello := func(w http.ResponseWriter, req *http.Request) {

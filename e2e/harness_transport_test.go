@@ -44,6 +44,9 @@ func over(t *testing.T, test func(r *rig), transports ...transport) {
 	for _, transport := range transports {
 		t.Run(string(transport), func(t *testing.T) {
 			eachModel(t, func(r *rig) {
+				if testing.Short() && transport != overPlain && r.model == "fused" {
+					r.Skip("-short tries the other transports under one model")
+				}
 				if r.transport = transport; transport == overTLS {
 					r.needLinux("SSL_CERT_FILE must name the trusted CA")
 					r.ca = newTestCA(r.T)
