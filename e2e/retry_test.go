@@ -144,8 +144,9 @@ func TestAHedgeRacesASlowAttemptAndTheLoserIsCancelled(t *testing.T) {
 	eachModel(t, func(r *rig) {
 		g, a, b := r.pair("hedge: {after: 50ms, budget: 1}, retry: {attempts: 1, statuses: 503}")
 		race := func() (c *wire, first, second *call) {
-			c = g.open(request("PUT /", length(4)), "body")
+			c = g.open(request("PUT /", length(4)))
 			first, other := either(a, b)
+			c.send("body") // a hedge waits for the whole body, so the two cannot be taken for each other
 			second = other.next()
 			equal(r, "the bodies", first.finish().body+second.finish().body, "bodybody")
 			return c, first, second

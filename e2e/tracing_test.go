@@ -222,7 +222,7 @@ func TestEachRetryAndHedgeIsASpanOfItsOwn(t *testing.T) {
 		g := r.start(`
 tracing: {endpoint: %q}
 defaults: {backend: %q}
-routes: [{path: /retry, retry: {attempts: 2}}, {path: /hedge, hedge: {after: 500ms, budget: 1}}]
+routes: [{path: /retry, retry: {attempts: 2}}, {path: /hedge, hedge: {after: 10ms, budget: 1}}]
 `, c.url, up.url)
 		client := g.open(request("GET /retry"))
 		first := up.next()
@@ -231,8 +231,9 @@ routes: [{path: /retry, retry: {attempts: 2}}, {path: /hedge, hedge: {after: 500
 		second.answer(ok("done"))
 		retried := client.reply().id()
 
-		client.send(request("GET /hedge"))
+		client.send(request("PUT /hedge", length(4)))
 		slow := up.next()
+		client.send("body") // which the hedge waits for
 		quick := up.next()
 		quick.answer(ok("done"))
 		hedged := client.reply().id()
@@ -246,7 +247,7 @@ routes: [{path: /retry, retry: {attempts: 2}}, {path: /hedge, hedge: {after: 500
 		first.expectField("traceparent", traceparentOf(attempts[0]))
 		second.expectField("traceparent", traceparentOf(attempts[1]))
 
-		_, attempts = expectTree(r, c.traceOf(hedged), "GET /hedge", "first half", "queue wait", "GET", "GET", "second half", "write")
+		_, attempts = expectTree(r, c.traceOf(hedged), "PUT /hedge", "first half", "queue wait", "PUT", "PUT", "second half", "write")
 		attempts[0].expectTags(r, "tandem.cancelled", "true", "error.type", "")
 		attempts[1].expectTags(r, "tandem.hedge", "true", "http.response.status_code", "200")
 		quick.expectField("traceparent", traceparentOf(attempts[1]))
