@@ -21,8 +21,9 @@ func (r *rig) h2spec(addr string, args ...string) map[string]bool {
 	must(r, err)
 	host, port, _ := net.SplitHostPort(addr)
 	report := filepath.Join(r.TempDir(), "report.xml")
-	// It exits with 1 if any case fails, as some do on net/http.
-	out, _ := exec.Command(strings.TrimSpace(program), append([]string{"-h", host, "-p", port, "-o", "1", "-j", report}, args...)...).CombinedOutput()
+	// It exits with 1 if any case fails, as some do on net/http. Its wait, -o, must be well over the
+	// second that net/http leaves between a GOAWAY and the close.
+	out, _ := exec.Command(strings.TrimSpace(program), append([]string{"-h", host, "-p", port, "-o", "3", "-j", report}, args...)...).CombinedOutput()
 	text, err := os.ReadFile(report)
 	if err != nil {
 		r.Fatalf("h2spec made no report:\n%s", out[max(0, len(out)-2000):])
@@ -62,7 +63,7 @@ func TestH2specPassesWhatItPassesOnABareServer(t *testing.T) {
 			r.Fatalf("the bare server passes only %d cases", score(bare))
 		}
 		for name, expected := range bare {
-			// Some cases race the server's reply, and one that waits a second can lose on a busy machine.
+			// Some cases race the server's reply, and any wait can run out on a busy machine.
 			section, _, _ := strings.Cut(name, ": ")
 			for try := 0; try < 5 && expected && !ours[name]; try++ {
 				ours[name] = r.h2spec(g.addr, "-t", "-k", section)[name]
