@@ -10,6 +10,7 @@ func TestAMistakenArgumentIsAnsweredWithWhatToWrite(t *testing.T) {
 	for args, want := range map[string]string{
 		"check site.yaml":                        `"site.yaml"; usage: gateway check --config FILE`,
 		"proxy http://localhost:3000":            "usage: gateway proxy --to URL",
+		"completion tcsh":                        "usage: gateway completion bash|zsh|fish",
 		"explain GET":                            "missing; usage: gateway explain --config FILE METHOD URL",
 		"demo --listen 127.0.0.1:0 --admin 9901": `--admin: "9901" is not an address; write host:port`,
 	} {

@@ -33,6 +33,7 @@ func main() {
 	})
 	root.AddCommand(demoCommand(), proxyCommand(), runCommand(), checkCommand(), explainCommand(),
 		statusCommand(), reloadCommand(), schemaCommand(), versionCommand())
+	addCompletion(root)
 	if err := root.Execute(); err != nil {
 		if !errors.Is(err, errReported) {
 			fmt.Fprintln(os.Stderr, "gateway: error:", err)
@@ -51,6 +52,17 @@ func takes(n int) cobra.PositionalArgs {
 			return fmt.Errorf("an argument is missing; usage: %s", cmd.UseLine())
 		}
 		return nil
+	}
+}
+
+// addCompletion adds cobra's command, which by itself answers an unknown shell with help and success.
+// A script that saves its output would not notice.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Args = cobra.ArbitraryArgs
+	completion.RunE = func(*cobra.Command, []string) error {
+		return errors.New("name a shell; usage: gateway completion bash|zsh|fish|powershell")
 	}
 }
 
