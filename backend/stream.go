@@ -75,6 +75,7 @@ func (s *stream) connected() (bool, *failure) {
 // pooled is true of a new connection as well, since any may be sent GOAWAY for what other streams did.
 func (s *stream) pooled() bool { return !s.retried }
 
+// backlogged also tells the connection what it finds, since only the stream's loop may look.
 func (s *stream) backlogged() bool {
 	room, _ := s.request.Room(s.waker)
 	s.setCongested(!room)

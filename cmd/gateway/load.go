@@ -26,7 +26,7 @@ const (
 
 // load reads and compiles a file, and prints its errors and warnings to complaints.
 func load(path string, why purpose, complaints io.Writer) (*config.Config, *routes.Table, error) {
-	cfg, problems := config.LoadPartial(path)
+	cfg, problems := config.Load(path)
 	table, more := routes.Compile(cfg, nil)
 	problems = cfg.ExcuseLapsed(append(problems, more...).Sorted(), func(*config.KeyPair) bool { return why == toServe })
 	if len(problems) > 0 {

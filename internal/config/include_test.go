@@ -15,7 +15,7 @@ func TestIncludesAppendRoutesAndMergeNames(t *testing.T) {
 		"e[t]c/conf.d/sub/key":    "k",
 		"e[t]c/conf.d/sub/x.yaml": "backends: {b: {endpoints: 'http://b'}}\nroutes: [{name: nested, backend: b}]",
 	})
-	c, problems := LoadPartial("e[t]c/g.yaml")
+	c, problems := Load("e[t]c/g.yaml")
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
@@ -70,7 +70,7 @@ a.yaml:3:1: listeners cannot be used together with listen at g.yaml:4:1; keep on
 	} {
 		t.Run(name, func(t *testing.T) {
 			inFolder(t, c.files)
-			_, problems := LoadPartial("g.yaml")
+			_, problems := Load("g.yaml")
 			equal(t, "problems", problems.String(), c.want)
 		})
 	}

@@ -37,10 +37,10 @@ func initial[T any](ss shapes) *T {
 	return &v
 }
 
-// LoadPartial reads the file at path and the files that it includes. The problems are sorted. The Config
+// Load reads the file at path and the files that it includes. The problems are sorted. The Config
 // is never nil and holds the routes that are free of errors, so that the route compiler can add its own
 // findings in the same run. If there are errors, nothing else in it can be relied on, and it must not be served.
-func LoadPartial(path string) (*Config, Problems) {
+func Load(path string) (*Config, Problems) {
 	sources := &Sources{Path: path}
 	sys, finish := sources.recording(hostSystem())
 	cfg, problems := loadFile(sys, path)

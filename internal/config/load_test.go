@@ -181,7 +181,7 @@ func TestProxyTakesItsValuesLiterally(t *testing.T) {
 --to:1:1: "app" has no scheme; write a URL such as http://app:8000`)
 }
 
-func TestLoadPartialKeepsTheSoundRoutes(t *testing.T) {
+func TestLoadKeepsTheSoundRoutes(t *testing.T) {
 	inFolder(t, map[string]string{"g.yaml": `
 policies: {bad: {maxBody: x}}
 routes:
@@ -189,7 +189,7 @@ routes:
   - {name: b, regex: "(", respond: {}}
   - {name: c, use: bad, respond: {}}
   - {name: d, respond: {}}`})
-	c, problems := LoadPartial("g.yaml")
+	c, problems := Load("g.yaml")
 	if len(problems) != 2 || len(c.Routes) != 2 || c.Routes[0].Name != "a" || c.Routes[1].Name != "d" {
 		t.Errorf("%d routes, with problems:\n%s", len(c.Routes), problems)
 	}

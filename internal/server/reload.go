@@ -64,7 +64,7 @@ func (s *Server) reload() (config.Problems, error) {
 	if old.Sources == nil {
 		return nil, errNoFile
 	}
-	cfg, problems := config.LoadPartial(old.Sources.Path)
+	cfg, problems := config.Load(old.Sources.Path)
 	if cfg.Sources == nil {
 		seen := *old.Sources
 		seen.Loaded = seen.Stamp()
