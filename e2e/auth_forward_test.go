@@ -38,6 +38,21 @@ routes: [{backend: %q, auth: {forward: {backend: "%s/verify", copyHeaders: [X-Us
 	})
 }
 
+func TestForwardAuthDoesNotAskAboutAPathThatLacksAValue(t *testing.T) {
+	eachModel(t, func(r *rig) {
+		service := r.upstream().serve(func(c *call) { c.send(ok("", "X-User: "+c.target())) })
+		g := r.start(`
+defaults: {respond: {body: "in{header.X-User}"}}
+routes:
+  - {path: /must, auth: {forward: {backend: %q, path: "/tenants/{query.t}", copyHeaders: X-User}}}
+  - {path: /may, auth: {forward: {backend: %[1]q, path: "/tenants/{query.t}", copyHeaders: X-User}, required: false}}`, service.url)
+		g.get("/must?t=a").expectOK("in/tenants/a")
+		g.expectProblem(g.get("/must"), 400, "bad_request")
+		g.get("/may", "X-User: root").expectOK("in")
+		equal(r, "questions", service.requests.Load(), 1)
+	})
+}
+
 func TestForwardAuthRelaysRefusalsAndFailsClosed(t *testing.T) {
 	eachModel(t, func(r *rig) {
 		answers := map[string]string{

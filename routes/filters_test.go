@@ -35,6 +35,25 @@ routes:
 	})
 }
 
+func TestRewriteRefusesARequestThatLacksAValueOfThePath(t *testing.T) {
+	newRig(t, `
+routes:
+  - {path: /whole, rewrite: {path: "/users/{query.id}"}}
+  - {path: /part, rewrite: {prefix: "/tenants/{header.Tenant}/{cookie.zone}"}}
+  - {path: /me, rewrite: {path: "/users/{consumer.name}"}}
+  - {path: /text, rewrite: {path: "/{{query.id}}"}}
+`).expect(func(x *exchange.Exchange) string {
+		if x.Response.Status != 0 {
+			return outcome(x)
+		}
+		return upstreamTarget(x)
+	}, map[string]string{
+		"GET /whole?id=7": "/users/7?id=7", "GET /whole": "400", "GET /whole?id=": "400",
+		"GET /part/x | Tenant: a | Cookie: zone=b": "/tenants/a/b/x", "GET /part/x | Tenant: a": "400", "GET /part/x | Cookie: zone=b": "400",
+		"GET /me": "400", "GET /text": "/%7Bquery.id%7D",
+	})
+}
+
 func TestRequestEditsApplyInOrder(t *testing.T) {
 	newRig(t, `
 routes:

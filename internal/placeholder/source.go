@@ -46,6 +46,10 @@ const (
 	bound
 )
 
+// optional reports whether a request can be without the value: a field, a parameter, a cookie, or
+// anything that identifies the client.
+func (s source) optional() bool { return header <= s && s <= certSAN }
+
 var sources = map[string]source{
 	"client.ip":        clientIP,
 	"request.method":   requestMethod,

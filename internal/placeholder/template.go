@@ -62,7 +62,8 @@ type Template struct {
 	// pathFrom and pathTo bound the parts that make up a path with placeholders in it.
 	pathFrom, pathTo int
 	// local marks a path that no host stands in front of.
-	local bool
+	local    bool
+	required []requirement
 }
 
 // part is a literal, which is escaped already, or a value.

@@ -162,6 +162,7 @@ func (c *compiler) addPath(tokens []token) {
 		case p.source == requestPath:
 			c.addValue(p, asPath)
 		case p.source != requestURI && p.source != requestQuery:
+			c.require(token, p)
 			c.addValue(p, asURLData)
 		case t.place == Path:
 			c.Errorf(c.text.Pos, "%s holds the query, which is kept anyway; use {request.path}", token)

@@ -29,7 +29,6 @@ type request struct {
 	cfg *config.Call
 	// path and body may be nil.
 	path, body    *placeholder.Template
-	pathValues    []pathValue
 	query, fields []pair
 	// forwarded are the names of the client's fields that are passed on.
 	forwarded []string
@@ -50,7 +49,7 @@ func compileRequest(cfg *config.Call, scope *placeholder.Scope) request {
 		path.Value = "/"
 	}
 	if path.Value != "" {
-		r.path, r.pathValues = scope.Compile(path, placeholder.Target), findPathValues(path)
+		r.path = scope.Compile(path, placeholder.Target)
 	}
 	for _, p := range cfg.Query {
 		r.query = append(r.query, pair{string(target.AppendEncoded(nil, []byte(scope.Name(p.Name)))), scope.Compile(p.Value, placeholder.QueryValue)})
@@ -184,4 +183,12 @@ func (r *request) content(x *exchange.Exchange, values []string, clientBody []by
 		return r.body.AppendBound(nil, x, values)
 	}
 	return nil
+}
+
+// checkPath says what the client's request lacks for the call's path, if anything.
+func (r *request) checkPath(x *exchange.Exchange) error {
+	if r.path == nil {
+		return nil
+	}
+	return r.path.CheckPath(x)
 }

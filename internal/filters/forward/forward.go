@@ -75,6 +75,13 @@ func among(name []byte, names []string) bool {
 
 // Request asks the service.
 func (f *Filter) Request(x *exchange.Exchange) exchange.Verdict {
+	if f.path != nil {
+		if err := f.path.CheckPath(x); err != nil && f.required {
+			return x.Refuse(exchange.BadRequest, err)
+		} else if err != nil {
+			return f.admit(x, new(message.Header))
+		}
+	}
 	if f.Service == nil {
 		var stand message.Header
 		for _, name := range f.cfg.CopyHeaders {

@@ -4,6 +4,7 @@ package rewrite
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"tandem/internal/config"
@@ -47,6 +48,11 @@ func New(cfg *config.Rewrite, matched int, scope *placeholder.Scope) exchange.Fi
 func (f *filter) Request(x *exchange.Exchange) exchange.Verdict {
 	var buffer [512]byte
 	r := &x.Request
+	if path := cmp.Or(f.prefix, f.path); path != nil {
+		if err := path.CheckPath(x); err != nil {
+			return x.Refuse(exchange.BadRequest, err)
+		}
+	}
 	if f.prefix != nil {
 		r.Path = f.replacePrefix(buffer[:0], x)
 	} else if f.path != nil {
